@@ -1,0 +1,43 @@
+"""Pull speech out of noise by masking a gammatone cochleagram."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from earmask.errors import EarmaskError
+
+if TYPE_CHECKING:
+    from earmask import features, study
+    from earmask.auditory import cochleagram, ideal_binary_mask, ideal_ratio_mask, resynthesise
+    from earmask.inference import load
+    from earmask.metrics import lwhf
+
+__version__ = "0.1.0"
+__all__ = [
+    "EarmaskError",
+    "cochleagram",
+    "features",
+    "ideal_binary_mask",
+    "ideal_ratio_mask",
+    "load",
+    "lwhf",
+    "resynthesise",
+    "study",
+]
+
+_HOMES = {
+    "cochleagram": "auditory",
+    "ideal_binary_mask": "auditory",
+    "ideal_ratio_mask": "auditory",
+    "resynthesise": "auditory",
+    "load": "inference",
+    "lwhf": "metrics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `earmask --help` does not wait for torch.
+    if name in _HOMES:
+        return getattr(import_module(f"earmask.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"earmask.{name}")
+    raise AttributeError(f"module 'earmask' has no attribute {name!r}")

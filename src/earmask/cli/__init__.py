@@ -1,0 +1,1 @@
+"""The `earmask` command: one thin file a subcommand."""
