@@ -1,0 +1,203 @@
+"""Read and write CSV and TSV tables as spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+import statistics
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from earmask.errors import EarmaskError
+from earmask.files import atomic_path
+
+MAX_TABLE_BYTES = 100_000_000
+
+_SEPARATORS = "\t;,"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_DECIMAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+_Record = tuple[int, list[str]]
+
+
+def column_name(heading: str) -> str:
+    """The name by which a heading is looked up: ` SNR (dB)` becomes `snr_db`."""
+    return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
+
+
+@dataclass(slots=True)
+class Row:
+    """One row. A column is given by its `column_name`, or by its position from 0."""
+
+    table: "Table" = field(repr=False)
+    line: int
+    cells: list[str]
+
+    def get(self, column: str | int) -> str:
+        """The cell's text, which is empty if the cell is blank or there is no such column."""
+        index = self.table.index(column)
+        return self.cells[index] if index is not None and index < len(self.cells) else ""
+
+    def __getitem__(self, column: str | int) -> str:
+        """The cell's text, which must not be blank."""
+        if text := self.get(column):
+            return text
+        raise self.error(column, "the cell is empty")
+
+    def number(self, column: str | int, unit: str = "") -> float:
+        """A finite number with a decimal point or comma, perhaps followed by `unit` or by %."""
+        text = self[column].casefold().replace("−", "-").replace("–", "-")
+        digits = text.removesuffix(unit.casefold()).removesuffix("%").strip()
+        if "," in digits and _GROUPED.fullmatch(digits):
+            raise self.error(column, f"the comma in {digits} could mark thousands or decimals")
+        value = float(digits.replace(",", ".")) if _DECIMAL.fullmatch(digits) else math.nan
+        if not math.isfinite(value):
+            raise self.error(column, f"{self[column]!r} is not a number")
+        return value / 100 if text.endswith("%") else value
+
+    def count(self, column: str | int) -> int:
+        """A whole number of zero or more."""
+        text = self[column]
+        if _GROUPED.fullmatch(text) or not re.fullmatch(r"\d{1,15}([.,]0+)?", text):
+            raise self.error(column, f"{text!r} is not a count; write a whole number in digits")
+        return int(self.number(column))
+
+    def error(self, column: str | int, problem: str) -> EarmaskError:
+        """An error, to be raised, that names this cell."""
+        index = self.table.index(column)
+        heading = column if index is None else self.table.headings[index] or index + 1
+        return EarmaskError(f"{self.table.path}, row {self.line}, column {heading!r}: {problem}")
+
+
+class Table:
+    """The rows under a header: `headings` as they were typed, and their `columns` names."""
+
+    def __init__(
+        self, path: Path, headings: list[str], columns: list[str], records: Iterable[_Record]
+    ) -> None:
+        self.path, self.headings, self.columns = path, headings, columns
+        self.rows = [Row(self, line, cells) for line, cells in records]
+        self._positions: dict[str, list[int]] = {}
+        for position, column in enumerate(columns):
+            self._positions.setdefault(column, []).append(position)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def index(self, column: str | int) -> int | None:
+        if isinstance(column, int):
+            return column
+        positions = self._positions.get(column, ())
+        if len(positions) > 1:
+            raise EarmaskError(f"{self.path}: more than one column stands for {column!r}")
+        return positions[0] if positions else None
+
+
+def read_table(
+    path: str | Path,
+    required: Sequence[str] = (),
+    *,
+    aliases: Mapping[str, str] | None = None,
+    bare_list: bool = False,
+) -> Table:
+    """Read a UTF-8 table separated by commas, semicolons or tabs.
+
+    The header is the first row that holds every `required` column or, if none is required, the
+    first that is as wide as the table. Titles above it, empty rows and columns, repeats of the
+    header and spaces round cells are dropped. `aliases` maps other column names to the caller's.
+    With `bare_list`, a file that has no header is one value a line, under `required[0]`.
+    """
+    path = Path(path)
+    text = _read_text(path)
+
+    def names(cells: list[str]) -> list[str]:
+        return [(aliases or {}).get(name, name) for name in map(column_name, cells)]
+
+    readings = {mark: _split(path, text, mark) for mark in _SEPARATORS if mark in text + "\t"}
+    candidates = []
+    for records in readings.values():
+        widths = [len(cells) for _, cells in records if len(cells) > 1]
+        width = statistics.median_low(widths or [1])
+        for position, (_, cells) in enumerate(records):
+            if set(required) <= set(names(cells)) if required else len(cells) >= width:
+                # The true separator splits the most rows, and leaves the least in the header.
+                fit = (len(widths) if len(cells) > 1 else 0, -len("".join(cells)))
+                candidates.append((fit, cells, records[position + 1 :]))
+                break
+    if candidates:
+        _, header, records = max(candidates, key=lambda candidate: candidate[0])
+        return _checked(Table(path, header, names(header), (r for r in records if r[1] != header)))
+    if bare_list:
+        return _checked(Table(path, [required[0]], [required[0]], readings["\t"]))
+    wanted = f" with the columns {', '.join(required)}" if required else ""
+    raise EarmaskError(f"{path}: found no header row{wanted}")
+
+
+def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
+    """Write rows as CSV, or as TSV if `path` ends in .tsv. None and NaN are left blank.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
+    """
+    path, rows = Path(path), list(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+
+
+def _read_text(path: Path) -> str:
+    if not path.is_file():
+        raise EarmaskError(f"{path}: no such file")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise EarmaskError(f"{path}: a table may hold at most {MAX_TABLE_BYTES // 10**6} MB")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise EarmaskError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
+
+
+def _split(path: Path, text: str, separator: str) -> list[_Record]:
+    """The rows that hold anything, by row number, without empty columns at either side."""
+    records = []
+    try:
+        for line, raw in enumerate(
+            csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), start=1
+        ):
+            cells = [_unescaped(cell.strip()) for cell in raw]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                records.append((line, cells))
+    except csv.Error as error:
+        raise EarmaskError(f"{path}: not a table ({error})") from None
+    margin = min((next(i for i, c in enumerate(cells) if c) for _, cells in records), default=0)
+    return [(line, cells[margin:]) for line, cells in records] if margin else records
+
+
+def _checked(table: Table) -> Table:
+    if not table.rows:
+        raise EarmaskError(f"{table.path}: the table has no rows")
+    for row in table:
+        if len(row.cells) > len(table.columns):
+            raise EarmaskError(
+                f"{table.path}, row {row.line}, column {len(row.cells)}: "
+                f"{row.cells[-1]!r} has no heading above it"
+            )
+    return table
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, str | Path):
+        text = str(value)
+        return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+    return None if value != value else value
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
