@@ -1,0 +1,16 @@
+"""Find, read and write audio, whole or block by block. Arrays are float32 (channels, samples)."""
+
+from earmask.audio.finding import find_audio
+from earmask.audio.formats import AudioInfo
+from earmask.audio.reading import AudioReader, read_audio, read_mono
+from earmask.audio.writing import AudioWriter, write_audio
+
+__all__ = [
+    "AudioInfo",
+    "AudioReader",
+    "AudioWriter",
+    "find_audio",
+    "read_audio",
+    "read_mono",
+    "write_audio",
+]

@@ -1,0 +1,37 @@
+"""List the audio in a folder."""
+
+import os
+from pathlib import Path
+
+from earmask.audio.formats import CONTAINERS, READ_ONLY_SUFFIXES
+from earmask.errors import EarmaskError
+
+_SUFFIXES = CONTAINERS.keys() | READ_ONLY_SUFFIXES
+
+
+def find_audio(folder: str | Path) -> list[Path]:
+    """The files at any depth whose suffix, in any letter case, is an audio one; sorted.
+
+    Hidden files and folders are left out. Links are followed, each folder once.
+    """
+    folder = Path(folder)
+    if not folder.is_dir():
+        cause = "is a file, not a folder" if folder.exists() else "no such folder"
+        raise EarmaskError(f"{folder}: {cause}")
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        if (place := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(place)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        found += (path for path in paths if path.suffix.lower() in _SUFFIXES)
+    if not found:
+        raise EarmaskError(f"{folder}: holds no audio files")
+    return sorted(found)
+
+
+def _refuse(error: OSError) -> None:
+    raise EarmaskError(f"{error.filename}: {error.strerror}") from error

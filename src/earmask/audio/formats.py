@@ -1,0 +1,65 @@
+"""File suffixes, containers and sample encodings, under libsndfile's names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Audio = NDArray[np.float32]  # (channels, samples), with full scale at ±1
+Blocks = Iterator[Audio]
+
+CONTAINERS = {
+    ".wav": "WAV",
+    ".wave": "WAV",
+    ".bwf": "WAV",
+    ".rf64": "RF64",
+    ".w64": "W64",
+    ".flac": "FLAC",
+    ".aif": "AIFF",
+    ".aiff": "AIFF",
+    ".aifc": "AIFF",
+    ".au": "AU",
+    ".caf": "CAF",
+    ".sph": "NIST",
+    ".nist": "NIST",
+    ".mp3": "MP3",
+    ".ogg": "OGG",
+    ".oga": "OGG",
+    ".opus": "OGG",
+    ".m4a": "M4A",
+    ".m4b": "M4A",
+}
+READ_ONLY_SUFFIXES = {".aac", ".amr", ".mka", ".mp4", ".webm", ".wma"}
+
+PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+FLOAT_ENCODINGS = {"FLOAT", "DOUBLE"}
+_PCM_16_PEAK = 1 - 2.0**-15
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    """What a header says. `samples` is per channel; some files give an estimate, or 0."""
+
+    sample_rate: int
+    channels: int
+    samples: int
+    container: str
+    encoding: str
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.sample_rate
+
+
+def quantise(audio: Audio, encoding: str) -> tuple[Audio, int]:
+    """Round to the steps of `encoding` and hold within its range; count the samples over ±1."""
+    if encoding in FLOAT_ENCODINGS:
+        return audio, 0
+    overs = int(np.count_nonzero(np.abs(audio) > 1))
+    if encoding not in PCM_BITS:
+        # libsndfile wraps round at full scale in µ-law and ADPCM.
+        return audio.clip(-_PCM_16_PEAK, _PCM_16_PEAK), overs
+    # libsndfile would round down rather than to the nearest step.
+    steps = 2.0 ** (PCM_BITS[encoding] - 1)
+    return np.rint(audio * steps).clip(-steps, steps - 1) / steps, overs

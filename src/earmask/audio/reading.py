@@ -1,0 +1,128 @@
+"""Read audio files: by libsndfile where it can, and by FFmpeg otherwise."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from earmask.audio.formats import Audio, AudioInfo, Blocks
+from earmask.audio.truncation import is_truncated
+from earmask.errors import EarmaskError
+from earmask.grid import SAMPLE_RATE
+
+_BLOCK_VALUES = 1 << 20
+_UNKNOWN_LENGTH = 2**63 - 1
+_LONGEST_BARE_HEADER_BYTES = 4096
+
+
+class Decoder(Protocol):
+    info: AudioInfo
+
+    def blocks(self, block_samples: int) -> Blocks: ...
+
+    def close(self) -> None: ...
+
+
+class AudioReader:
+    """An open audio file, recognised by its content rather than its name.
+
+    >>> with AudioReader("talk.flac") as reader:
+    ...     peak = max(abs(block).max() for block in reader.blocks())
+
+    Raises EarmaskError, on opening or while reading, if the file is missing, empty, not audio,
+    truncated or damaged, or holds NaN or infinity.
+    """
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._decoder = _open_decoder(self.path)
+        self.info = self._decoder.info
+
+    def blocks(self, block_samples: int | None = None) -> Blocks:
+        """Yield float32 (channels, samples) blocks of about `block_samples`, once through."""
+        for block in self._decoder.blocks(block_samples or _BLOCK_VALUES // self.info.channels):
+            if not np.isfinite(block).all():
+                raise EarmaskError(f"{self.path}: holds NaN or infinite samples")
+            yield block
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._decoder.close()
+
+
+def read_audio(path: str | Path) -> tuple[Audio, int]:
+    """A whole file as float32 (channels, samples), and its sample rate."""
+    with AudioReader(path) as reader:
+        nothing = np.empty((reader.info.channels, 0), np.float32)
+        return np.concatenate([nothing, *reader.blocks()], axis=1), reader.info.sample_rate
+
+
+def read_mono(path: str | Path, rate: int = SAMPLE_RATE) -> NDArray[np.float32]:
+    """The mean of a file's channels at `rate`, as float32 (samples,)."""
+    audio, file_rate = read_audio(path)
+    mono = audio.mean(axis=0)
+    return mono if file_rate == rate else soxr.resample(mono, file_rate, rate)
+
+
+def _open_decoder(path: Path) -> Decoder:
+    if not path.is_file():
+        raise EarmaskError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    suffix = path.suffix.lower()
+    if suffix == ".raw":
+        raise EarmaskError(f"{path}: raw samples state neither their rate nor their encoding")
+    try:
+        with path.open("rb") as file:
+            start = file.read(3)
+            if not start:
+                raise EarmaskError(f"{path}: the file is empty")
+            if is_truncated(file):
+                raise EarmaskError(f"{path}: the file is truncated")
+    except OSError as error:
+        raise EarmaskError(f"{path}: {error.strerror}") from error
+
+    # libsndfile guesses the length of an MP3 file that states none, and stops reading there.
+    if suffix != ".mp3" and not start.startswith((b"ID3", b"\xff")):
+        with suppress(soundfile.LibsndfileError):
+            decoder = _SndfileDecoder(path)
+            # A recorder that was switched off leaves samples behind a header that declares none.
+            if decoder.info.samples or path.stat().st_size <= _LONGEST_BARE_HEADER_BYTES:
+                return decoder
+            decoder.close()
+    from earmask.audio.ffmpeg import FfmpegDecoder
+
+    return FfmpegDecoder(path)
+
+
+class _SequentialFile(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        # Otherwise soundfile seeks after each read, which disturbs the Opus decoder.
+        return False
+
+
+class _SndfileDecoder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file = file = _SequentialFile(os.fsencode(path.absolute()))
+        samples = 0 if file.frames == _UNKNOWN_LENGTH else file.frames
+        self.info = AudioInfo(file.samplerate, file.channels, samples, file.format, file.subtype)
+
+    def blocks(self, block_samples: int) -> Blocks:
+        samples = 0
+        try:
+            while len(block := self._file.read(block_samples, "float32", always_2d=True)):
+                samples += len(block)
+                yield np.ascontiguousarray(block.T)
+        except soundfile.LibsndfileError as error:
+            raise EarmaskError(f"{self._path}: the file is truncated or damaged") from error
+        if samples < self.info.samples:
+            raise EarmaskError(f"{self._path}: the file is truncated or damaged")
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,28 @@
+"""Files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from earmask.errors import EarmaskError
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a hidden sibling of `path` to write, and rename it to `path` unless the block fails.
+
+    The sibling has the same suffix, and missing folders are made. A link at `path` is replaced,
+    not written through.
+    """
+    path = Path(path)
+    if path.exists() and not path.is_file():
+        raise EarmaskError(f"{path}: is a folder or a device, not a file to write")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Not derived from the name, which may already be as long as the file system allows.
+    partial = path.with_name(f".earmask-{os.urandom(6).hex()}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
