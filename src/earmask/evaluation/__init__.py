@@ -1,0 +1,1 @@
+"""Scoring a set of mixtures, reports, pictures and speed."""

@@ -1,0 +1,50 @@
+"""Measures of masks and of signals. Each takes the estimate first, and is NaN where undefined.
+
+For training code, `earmask.metrics.loss` has a loss module and `earmask.metrics.accumulators` has
+torchmetrics classes. They are not imported here, as torchmetrics is slow to load.
+"""
+
+from earmask.metrics.intelligibility import estoi, stoi, stoi_and_estoi
+from earmask.metrics.loudness import loudness
+from earmask.metrics.lwhf import (
+    LwhfParameters,
+    LwhfTerms,
+    LwhfWeights,
+    cochleagram_weights,
+    lwhf,
+    lwhf_of,
+    lwhf_terms,
+    unit_weights,
+)
+from earmask.metrics.masks import MaskCounts, count_units, ibm_modulated_snr
+from earmask.metrics.signals import pesq, si_sdr
+from earmask.metrics.stft_grid import (
+    resynthesise_stft,
+    speech_presence_mask,
+    stft_frequencies_hz,
+    stft_power,
+)
+
+__all__ = [
+    "LwhfParameters",
+    "LwhfTerms",
+    "LwhfWeights",
+    "MaskCounts",
+    "cochleagram_weights",
+    "count_units",
+    "estoi",
+    "ibm_modulated_snr",
+    "loudness",
+    "lwhf",
+    "lwhf_of",
+    "lwhf_terms",
+    "pesq",
+    "resynthesise_stft",
+    "si_sdr",
+    "speech_presence_mask",
+    "stft_frequencies_hz",
+    "stft_power",
+    "stoi",
+    "stoi_and_estoi",
+    "unit_weights",
+]

@@ -1,0 +1,124 @@
+"""STOI (Taal et al. 2011) and ESTOI (Jensen and Taal 2016), batched and on any device."""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask.grid import SAMPLE_RATE
+from earmask.metrics.signals import as_pair
+
+RATE = 10_000
+FRAME = 256
+HOP = FRAME // 2
+FFT_POINTS = 512
+THIRD_OCTAVES = 15
+LOWEST_CENTRE_HZ = 150
+SEGMENT_FRAMES = 30
+SILENCE_DB = -40
+CLIP_FACTOR = 1 + 10 ** (15 / 20)  # a distortion 15 dB above the speech counts as total
+
+_PIECE_SEGMENTS = 512  # segments overlap 30-fold, so only this many are laid out at once
+_BLOCK = 128  # input samples that one row of a matrix product turns into 80
+_UP, _DOWN = 5, 8
+_HALF_TAPS = 290  # at 80 kHz
+_REACH = _HALF_TAPS // _UP
+
+
+def stoi(estimate: Tensor, clean: Tensor) -> Tensor:
+    """Short-time objective intelligibility of 16 kHz signals, (..., samples) to (...,).
+
+    It is the mean correlation of the third-octave envelopes of `estimate` and `clean` over 384 ms.
+    NaN where either is silent, or `clean` holds under 0.4 s of speech.
+    """
+    return stoi_and_estoi(estimate, clean)[0]
+
+
+def estoi(estimate: Tensor, clean: Tensor) -> Tensor:
+    """Extended STOI, which correlates spectra and so suits modulated noise. Used as `stoi` is."""
+    return stoi_and_estoi(estimate, clean)[1]
+
+
+@torch.no_grad()
+def stoi_and_estoi(estimate: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
+    """Both measures for the cost of one. Several estimates may share one `clean`."""
+    estimate, clean = as_pair(estimate, clean)
+    clean = clean[(None,) * (estimate.ndim - clean.ndim)]
+    estimate = estimate[(None,) * (clean.ndim - estimate.ndim)]
+    with torch.autocast(clean.device.type, enabled=False):
+        estimate_frames, clean_frames = _frames(estimate), _frames(clean)
+        energy = clean_frames.square().sum(-1)
+        speaking = energy > energy.amax(-1, keepdim=True) * 10 ** (SILENCE_DB / 10)
+        # Silent frames move to the end instead of being dropped, which keeps a batch rectangular.
+        order = speaking.to(torch.uint8).argsort(dim=-1, descending=True, stable=True)[..., None]
+        y, x = (_segments(f.take_along_dim(order, -2)) for f in (estimate_frames, clean_frames))
+
+    pieces = zip(y.split(_PIECE_SEGMENTS, -3), x.split(_PIECE_SEGMENTS, -3), strict=True)
+    correlations = torch.cat([_correlations(*piece) for piece in pieces], dim=-1)
+    segments = speaking.sum(-1, keepdim=True) - SEGMENT_FRAMES
+    counted = torch.arange(x.shape[-3], device=x.device) < segments
+    counted = counted & estimate.ne(0).any(-1, keepdim=True)
+    temporal, spectral = correlations.where(counted, 0).sum(-1) / counted.sum(-1)
+    return temporal, spectral
+
+
+def _correlations(y: Tensor, x: Tensor) -> Tensor:
+    """Each segment's STOI and ESTOI: two of (..., segments, 15, 30) to (2, ..., segments)."""
+    y, x = y.contiguous(), x.contiguous()
+    x_rows = _standardise(x, -1)
+    clipped = torch.minimum(y * (_norm(x, -1) / _norm(y, -1)), CLIP_FACTOR * x)
+    temporal = (_standardise(clipped, -1) * x_rows).sum((-2, -1))
+    spectral = (_standardise(_standardise(y, -1), -2) * _standardise(x_rows, -2)).sum((-2, -1))
+    return torch.stack([temporal / THIRD_OCTAVES, spectral / SEGMENT_FRAMES])
+
+
+def _frames(signal: Tensor) -> Tensor:
+    """Resample to 10 kHz and cut windowed frames, padded with silent ones to fill a segment."""
+    resampler, window, _ = _constants(signal.device, signal.dtype)
+    blocks = pad(signal, (_REACH, _BLOCK + _REACH)).unfold(-1, _BLOCK + 2 * _REACH, _BLOCK)
+    resampled = (blocks.contiguous() @ resampler).flatten(-2)
+    # As in the authors' program, a frame that ends on the very last sample is left out.
+    count = max(0, math.ceil((math.ceil(signal.shape[-1] * _UP / _DOWN) - FRAME) / HOP))
+    frames = pad(resampled, (0, FRAME)).unfold(-1, FRAME, HOP)[..., :count, :] * window
+    return pad(frames, (0, 0, 0, max(0, SEGMENT_FRAMES + 1 - count)))
+
+
+def _segments(frames: Tensor) -> Tensor:
+    """Overlap-add the frames, and give their envelopes as (..., segments, 15, 30)."""
+    _, window, third_octaves = _constants(frames.device, frames.dtype)
+    hops = frames[..., :HOP] + pad(frames[..., :-1, HOP:], (0, 0, 1, 0))
+    spectrum = torch.fft.rfft(hops.flatten(-2).unfold(-1, FRAME, HOP) * window, FFT_POINTS)
+    envelopes = ((spectrum.real.square() + spectrum.imag.square()) @ third_octaves).sqrt()
+    return envelopes.unfold(-2, SEGMENT_FRAMES, 1)
+
+
+def _norm(x: Tensor, dim: int) -> Tensor:
+    return x.square().sum(dim, keepdim=True).clamp_min(1e-30).sqrt()
+
+
+def _standardise(x: Tensor, dim: int) -> Tensor:
+    centred = x - x.mean(dim, keepdim=True)
+    return centred.div_(_norm(centred, dim))
+
+
+@cache
+def _constants(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+    """The resampling matrix, the window, and the matrix that sums bins into third octaves."""
+    # The scores depend on the resampler's roll-off, so this is the filter that Octave designs:
+    # a Kaiser-windowed sinc with 60 dB of rejection.
+    time = torch.arange(-_HALF_TAPS, _HALF_TAPS + 1, dtype=torch.float64)
+    kaiser = torch.kaiser_window(len(time), False, 0.1102 * (60 - 8.7), dtype=torch.float64)
+    taps = torch.sinc(time / _DOWN) * kaiser
+    inputs = torch.arange(-_REACH, _BLOCK + _REACH)[:, None]
+    lag = _DOWN * torch.arange(_BLOCK * RATE // SAMPLE_RATE) - _UP * inputs
+    resampler = (_UP * taps / taps.sum())[(lag + _HALF_TAPS).clamp(0, 2 * _HALF_TAPS)]
+    resampler *= lag.abs() <= _HALF_TAPS
+
+    window = torch.hann_window(FRAME + 2, periodic=False, dtype=torch.float64)[1:-1]
+    edges_hz = LOWEST_CENTRE_HZ * 2 ** ((torch.arange(THIRD_OCTAVES + 1) - 0.5) / 3)
+    edges = (edges_hz * FFT_POINTS / RATE).round()
+    bins = torch.arange(FFT_POINTS // 2 + 1)[:, None]
+    third_octaves = (bins >= edges[:-1]) & (bins < edges[1:])
+    return resampler.to(device, dtype), window.to(device, dtype), third_octaves.to(device, dtype)
