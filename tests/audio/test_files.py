@@ -171,6 +171,16 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, name, shape, rate, cause
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("bits", [16, 24])
+def test_lossless_m4a_stays_lossless(tmp_path, stereo, bits):
+    info = AudioInfo(44_100, 2, stereo.shape[1], "M4A", f"PCM_{bits}")
+    with AudioWriter(tmp_path / "a.m4a", info) as writer:
+        writer.write(stereo)
+    with AudioReader(writer.path) as reader:
+        assert reader.info == info
+        assert np.abs(next(reader.blocks()) - stereo).max() <= 2.0**-bits
+
+
 def test_wav_past_4_gib_becomes_rf64(tmp_path):
     with AudioWriter(tmp_path / "a.wav", AudioInfo(48_000, 2, 2**30, "WAV", "PCM_16")) as writer:
         writer.write(np.zeros((2, 9), np.float32))

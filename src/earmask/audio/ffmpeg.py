@@ -18,6 +18,7 @@ _CONTAINERS = {"mov": "M4A", "nistsphere": "NIST"}
 _ENCODINGS = {"pcm_s24le": "PCM_24", "pcm_s32le": "PCM_32", "pcm_f32le": "FLOAT"}
 # The most by which a codec's delay and padding make a decoded length differ from the stated one.
 _PADDING_SAMPLES = 3072
+_M4A_CODECS = {"AAC": ("aac", "fltp"), "PCM_16": ("alac", "s16p"), "PCM_24": ("alac", "s32p")}
 _AAC_BITS_PER_SAMPLE = 3
 
 
@@ -44,7 +45,9 @@ class FfmpegDecoder:
 
         self._frames = chain([first], frames)
         name = container.format.name.split(",")[0]
-        codec = stream.codec_context.name
+        encoding = _ENCODINGS.get(stream.codec_context.name, stream.codec_context.name.upper())
+        if encoding in ("ALAC", "FLAC"):
+            encoding = "PCM_16" if first.format.bits == 16 else "PCM_24"
         if stream.duration and stream.time_base:
             seconds = stream.duration * stream.time_base
         else:
@@ -58,7 +61,7 @@ class FfmpegDecoder:
             first.layout.nb_channels,
             round(seconds * first.sample_rate),
             _CONTAINERS.get(name, name.upper()),
-            _ENCODINGS.get(codec, codec.upper()),
+            encoding,
         )
 
     def blocks(self, block_samples: int) -> Blocks:
@@ -91,15 +94,17 @@ class FfmpegDecoder:
             raise EarmaskError(f"{self._path}: the file is truncated or damaged") from error
 
 
-class AacEncoder:
-    """Writes (samples, channels) blocks to an M4A file, like soundfile.SoundFile."""
+class M4aEncoder:
+    """Writes (samples, channels) blocks like soundfile.SoundFile; PCM becomes Apple Lossless."""
 
-    def __init__(self, path: Path, sample_rate: int, channels: int) -> None:
+    def __init__(self, path: Path, sample_rate: int, channels: int, encoding: str) -> None:
         # A time scale in samples lets the edit list state the exact length.
         self._container = av.open(
             f"file:{path}", "w", format="ipod", options={"movie_timescale": str(sample_rate)}
         )
-        self._stream = self._container.add_stream("aac", rate=sample_rate, layout=f"{channels}c")
+        codec, sample_format = _M4A_CODECS[encoding]
+        self._stream = cast(av.AudioStream, self._container.add_stream(codec, rate=sample_rate))
+        self._stream.layout, self._stream.format = f"{channels}c", sample_format
         self._stream.bit_rate = _AAC_BITS_PER_SAMPLE * min(sample_rate, 48_000) * channels
         self._samples = 0
 

@@ -34,6 +34,13 @@ READ_ONLY_SUFFIXES = {".aac", ".amr", ".mka", ".mp4", ".webm", ".wma"}
 
 PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 FLOAT_ENCODINGS = {"FLOAT", "DOUBLE"}
+SAMPLE_BYTES = {name: bits // 8 for name, bits in PCM_BITS.items()} | {
+    "FLOAT": 4,
+    "DOUBLE": 8,
+    "ULAW": 1,
+    "ALAW": 1,
+}
+MOST_CHANNELS = 1024
 _PCM_16_PEAK = 1 - 2.0**-15
 
 

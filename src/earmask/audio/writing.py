@@ -10,18 +10,23 @@ import numpy as np
 import soundfile
 from numpy.typing import ArrayLike
 
-from earmask.audio.formats import CONTAINERS, PCM_BITS, Audio, AudioInfo, quantise
+from earmask.audio.formats import (
+    CONTAINERS,
+    MOST_CHANNELS,
+    SAMPLE_BYTES,
+    Audio,
+    AudioInfo,
+    quantise,
+)
 from earmask.errors import EarmaskError
 from earmask.files import atomic_path
 
-_MOST_CHANNELS = 1024
 # libsndfile's Vorbis encoder puts a whole call's samples on the stack.
 _LONGEST_WRITE_SAMPLES = 1 << 16
 _LARGEST_RIFF_BYTES = 2**32 - 2**20
-_BYTES = {"FLOAT": 4, "DOUBLE": 8} | {name: bits // 8 for name, bits in PCM_BITS.items()}
 _LOSSY_ENCODINGS = {"MP3": "MPEG_LAYER_III", "OGG": "VORBIS", "M4A": "AAC"}
 # Not ADPCM or GSM, which pad to whole blocks and so change the length.
-_KEPT_ENCODINGS = {*_BYTES, "ULAW", "ALAW", "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32", "OPUS"}
+_KEPT_ENCODINGS = {*SAMPLE_BYTES, "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32", "OPUS"}
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _LIMITS = {  # sample rates, most channels
     "OPUS": ((8000, 12000, 16000, 24000, 48000), 255),
@@ -70,9 +75,9 @@ class AudioWriter:
             partial.touch()
             try:
                 if self._container == "M4A":
-                    from earmask.audio.ffmpeg import AacEncoder
+                    from earmask.audio.ffmpeg import M4aEncoder
 
-                    self._encoder: Any = AacEncoder(partial, rate, channels)
+                    self._encoder: Any = M4aEncoder(partial, rate, channels, self.encoding)
                 else:
                     self._encoder = soundfile.SoundFile(
                         os.fsencode(partial), "w", rate, channels, self.encoding,
@@ -82,7 +87,9 @@ class AudioWriter:
                     yield
             except soundfile.LibsndfileError as error:
                 raise EarmaskError(f"{self.path}: cannot write: {error.error_string}") from error
-            if not self._samples and (self._container == "FLAC" or self.encoding in _LIMITS):
+            if not self._samples and (
+                self._container in ("FLAC", "M4A") or self.encoding in _LIMITS
+            ):
                 raise EarmaskError(f"{self.path}: this format cannot hold 0 samples; use .wav")
             if self._container in ("WAV", "WAVEX", "AIFF") and partial.stat().st_size >= 2**32:
                 raise EarmaskError(f"{self.path}: this format ends at 4 GiB; use .rf64 or .flac")
@@ -95,7 +102,7 @@ def write_audio(path: str | Path, audio: ArrayLike, rate: int, encoding: str = "
     24-bit. Audio that would clip is refused.
     """
     samples = np.atleast_2d(np.asarray(audio, dtype=np.float32))
-    if samples.ndim > 2 or not 0 < len(samples) <= _MOST_CHANNELS:
+    if samples.ndim > 2 or not 0 < len(samples) <= MOST_CHANNELS:
         raise EarmaskError(f"{path}: audio must be (channels, samples), not {samples.shape}")
     with AudioWriter(path, AudioInfo(rate, len(samples), samples.shape[1], "", encoding)) as writer:
         writer.write(samples)
@@ -117,20 +124,22 @@ def _choose_format(path: Path, info: AudioInfo) -> tuple[str, str]:
     if suffix == ".opus":
         encoding = "OPUS"
     elif container == "M4A":
-        encoding = "AAC"
+        # Lossless only from a lossless M4A file: elsewhere the suffix is taken to mean AAC.
+        lossless = info.container == "M4A" and info.encoding in ("PCM_16", "PCM_24")
+        encoding = info.encoding if lossless else "AAC"
     else:
         wishes = [info.encoding] if info.encoding in _KEPT_ENCODINGS else []
-        if _BYTES.get(info.encoding, 2) > 2:
+        if SAMPLE_BYTES.get(info.encoding, 2) > 2:
             wishes += ["PCM_32", "PCM_24"]
         wishes.append(_LOSSY_ENCODINGS.get(container, "PCM_16"))
         encoding = next(wish for wish in wishes if soundfile.check_format(container, wish))
 
-    rates, most_channels = _LIMITS.get(encoding, ((), 8 if container == "FLAC" else _MOST_CHANNELS))
+    rates, most_channels = _LIMITS.get(encoding, ((), 8 if container == "FLAC" else MOST_CHANNELS))
     if rates and info.sample_rate not in rates:
         raise EarmaskError(f"{path}: {suffix} cannot hold {info.sample_rate} Hz; use .wav or .flac")
     if info.channels > most_channels:
         raise EarmaskError(f"{path}: {suffix} cannot hold {info.channels} channels; use .wav")
-    data_bytes = info.samples * info.channels * _BYTES.get(encoding, 1)
+    data_bytes = info.samples * info.channels * SAMPLE_BYTES.get(encoding, 1)
     if container in ("WAV", "WAVEX") and data_bytes > _LARGEST_RIFF_BYTES:
         container = "RF64"
     return container, encoding

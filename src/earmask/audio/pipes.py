@@ -1,0 +1,119 @@
+"""Raw PCM and WAV streams, passed on as soon as they arrive."""
+
+import struct
+from io import BufferedIOBase, BytesIO
+
+import numpy as np
+import soundfile
+
+from earmask.audio.formats import (
+    MOST_CHANNELS,
+    SAMPLE_BYTES,
+    Audio,
+    AudioInfo,
+    Blocks,
+    quantise,
+)
+from earmask.audio.truncation import is_placeholder
+from earmask.errors import EarmaskError
+
+_WAV_TAGS = {
+    "PCM_U8": 1,
+    "PCM_16": 1,
+    "PCM_24": 1,
+    "PCM_32": 1,
+    "FLOAT": 3,
+    "DOUBLE": 3,
+    "ALAW": 6,
+    "ULAW": 7,
+}
+_WAV_ENCODINGS = {(tag, 8 * SAMPLE_BYTES[name]): name for name, tag in _WAV_TAGS.items()}
+_EXTENSIBLE_TAG = 0xFFFE
+_FORMAT_CHUNK = struct.Struct("<HHIIHH")  # tag, channels, rate, bytes a second and an instant, bits
+_UNKNOWN_SIZE = b"\xff" * 4
+_LONGEST_HEADER_BYTES = 1 << 26
+
+
+class PipeReader:
+    """A WAV stream or, given `raw`, interleaved little-endian samples as `raw` describes them."""
+
+    path = "standard input"
+
+    def __init__(self, pipe: BufferedIOBase, raw: AudioInfo | None = None) -> None:
+        self._pipe = pipe
+        self.info = raw or self._read_header()
+        if not 0 < self.info.channels <= MOST_CHANNELS:
+            raise EarmaskError(f"{self.path}: cannot have {self.info.channels} channels")
+
+    def blocks(self, block_samples: int) -> Blocks:
+        """Yield whatever has arrived, up to `block_samples`, without waiting for more."""
+        info = self.info
+        stride = info.channels * SAMPLE_BYTES[info.encoding]
+        left, rest = info.samples or None, b""
+        while left != 0 and (data := self._pipe.read1(block_samples * stride)):
+            data = rest + data
+            samples = len(data) // stride
+            if left is not None:
+                samples = min(samples, left)
+                left -= samples
+            data, rest = data[: samples * stride], data[samples * stride :]
+            block, _ = soundfile.read(
+                BytesIO(data), dtype="float32", always_2d=True, samplerate=info.sample_rate,
+                channels=info.channels, format="RAW", subtype=info.encoding, endian="LITTLE",
+            )  # fmt: skip
+            if not np.isfinite(block).all():
+                raise EarmaskError(f"{self.path}: holds NaN or infinite samples")
+            yield np.ascontiguousarray(block.T)
+        # A WAV stream of an odd number of bytes ends in one byte of padding.
+        padding = info.container == "WAV" and len(rest) == 1
+        if left or (left is None and rest and not padding):
+            raise EarmaskError(f"{self.path}: the stream is truncated")
+
+    def _read_header(self) -> AudioInfo:
+        start = self._pipe.read(12)
+        if start[:4] not in (b"RIFF", b"RF64") or start[8:] != b"WAVE":
+            cause = "not a WAV stream; for raw PCM, give its rate" if start else "it is empty"
+            raise EarmaskError(f"{self.path}: {cause}")
+        description, room = b"", _LONGEST_HEADER_BYTES
+        try:
+            while (chunk := struct.unpack("<4sI", self._pipe.read(8)))[0] != b"data":
+                if (room := room - chunk[1] - 8) < 0:
+                    raise EarmaskError(f"{self.path}: the WAV header is damaged")
+                content = self._pipe.read(chunk[1] + chunk[1] % 2)
+                if chunk[0] == b"fmt ":
+                    description = content
+            tag, channels, rate, _, stride, bits = _FORMAT_CHUNK.unpack_from(description)
+            if tag == _EXTENSIBLE_TAG:
+                (tag,) = struct.unpack_from("<H", description, 24)
+        except struct.error as error:
+            raise EarmaskError(f"{self.path}: the WAV header is truncated or damaged") from error
+        if (tag, bits) not in _WAV_ENCODINGS or not stride:
+            raise EarmaskError(f"{self.path}: a WAV stream must hold integer or float samples")
+        samples = 0 if is_placeholder(chunk[1]) else chunk[1] // stride
+        return AudioInfo(rate, channels, samples, "WAV", _WAV_ENCODINGS[tag, bits])
+
+
+class PipeWriter:
+    """Writes like AudioWriter: raw PCM if `info.container` is "RAW", and otherwise a WAV stream."""
+
+    def __init__(self, pipe: BufferedIOBase, info: AudioInfo) -> None:
+        self.clipped_samples = 0
+        self.encoding = info.encoding if info.encoding in _WAV_TAGS else "PCM_16"
+        self._pipe = pipe
+        self._sample_rate = rate = info.sample_rate
+        if info.container != "RAW":
+            width = SAMPLE_BYTES[self.encoding]
+            stride = width * info.channels
+            description = _FORMAT_CHUNK.pack(
+                _WAV_TAGS[self.encoding], info.channels, rate, rate * stride, stride, 8 * width
+            )
+            pipe.write(b"RIFF" + _UNKNOWN_SIZE + b"WAVEfmt " + struct.pack("<I", len(description)))
+            pipe.write(description + b"data" + _UNKNOWN_SIZE)
+
+    def write(self, block: Audio) -> None:
+        block, overs = quantise(block, self.encoding)
+        self.clipped_samples += overs
+        data = BytesIO()
+        soundfile.write(data, block.T, self._sample_rate, self.encoding, "LITTLE", "RAW")
+        self._pipe.write(data.getbuffer())
+        self._pipe.flush()
