@@ -19,9 +19,8 @@ def test_golden_rates(golden, masks, name):
 
 
 def test_golden_ibm_modulated_snr(golden, masks, speech, noise):
-    # Our resynthesis is equalised at the band edges, and the reference's is not.
     expected = float(golden["masking"]["msnr_db"])
-    assert float(ibm_modulated_snr(*masks, speech + noise)) == pytest.approx(expected, abs=0.05)
+    assert float(ibm_modulated_snr(*masks, speech + noise)) == pytest.approx(expected, abs=0.005)
 
 
 def test_ibm_modulated_snr_at_its_ends(masks, noise):

@@ -1,14 +1,15 @@
 """STOI (Taal et al. 2011) and ESTOI (Jensen and Taal 2016), batched and on any device."""
 
 import math
-from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from earmask.grid import SAMPLE_RATE
 from earmask.metrics.signals import as_pair
+from earmask.tensors import constant
 
 RATE = 10_000
 FRAME = 256
@@ -76,21 +77,19 @@ def _correlations(y: Tensor, x: Tensor) -> Tensor:
 
 def _frames(signal: Tensor) -> Tensor:
     """Resample to 10 kHz and cut windowed frames, padded with silent ones to fill a segment."""
-    resampler, window, _ = _constants(signal.device, signal.dtype)
     blocks = pad(signal, (_REACH, _BLOCK + _REACH)).unfold(-1, _BLOCK + 2 * _REACH, _BLOCK)
-    resampled = (blocks.contiguous() @ resampler).flatten(-2)
+    resampled = (blocks.contiguous() @ _resampler(signal)).flatten(-2)
     # As in the authors' program, a frame that ends on the very last sample is left out.
     count = max(0, math.ceil((math.ceil(signal.shape[-1] * _UP / _DOWN) - FRAME) / HOP))
-    frames = pad(resampled, (0, FRAME)).unfold(-1, FRAME, HOP)[..., :count, :] * window
+    frames = pad(resampled, (0, FRAME)).unfold(-1, FRAME, HOP)[..., :count, :] * _window(signal)
     return pad(frames, (0, 0, 0, max(0, SEGMENT_FRAMES + 1 - count)))
 
 
 def _segments(frames: Tensor) -> Tensor:
     """Overlap-add the frames, and give their envelopes as (..., segments, 15, 30)."""
-    _, window, third_octaves = _constants(frames.device, frames.dtype)
     hops = frames[..., :HOP] + pad(frames[..., :-1, HOP:], (0, 0, 1, 0))
-    spectrum = torch.fft.rfft(hops.flatten(-2).unfold(-1, FRAME, HOP) * window, FFT_POINTS)
-    envelopes = ((spectrum.real.square() + spectrum.imag.square()) @ third_octaves).sqrt()
+    spectrum = torch.fft.rfft(hops.flatten(-2).unfold(-1, FRAME, HOP) * _window(frames), FFT_POINTS)
+    envelopes = ((spectrum.real.square() + spectrum.imag.square()) @ _third_octaves(frames)).sqrt()
     return envelopes.unfold(-2, SEGMENT_FRAMES, 1)
 
 
@@ -103,22 +102,29 @@ def _standardise(x: Tensor, dim: int) -> Tensor:
     return centred.div_(_norm(centred, dim))
 
 
-@cache
-def _constants(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-    """The resampling matrix, the window, and the matrix that sums bins into third octaves."""
-    # The scores depend on the resampler's roll-off, so this is the filter that Octave designs:
-    # a Kaiser-windowed sinc with 60 dB of rejection.
-    time = torch.arange(-_HALF_TAPS, _HALF_TAPS + 1, dtype=torch.float64)
-    kaiser = torch.kaiser_window(len(time), False, 0.1102 * (60 - 8.7), dtype=torch.float64)
-    taps = torch.sinc(time / _DOWN) * kaiser
-    inputs = torch.arange(-_REACH, _BLOCK + _REACH)[:, None]
-    lag = _DOWN * torch.arange(_BLOCK * RATE // SAMPLE_RATE) - _UP * inputs
-    resampler = (_UP * taps / taps.sum())[(lag + _HALF_TAPS).clamp(0, 2 * _HALF_TAPS)]
-    resampler *= lag.abs() <= _HALF_TAPS
+@constant
+def _resampler() -> np.ndarray:
+    """A block of samples, with its neighbours on both sides, to its samples at 10 kHz.
 
-    window = torch.hann_window(FRAME + 2, periodic=False, dtype=torch.float64)[1:-1]
-    edges_hz = LOWEST_CENTRE_HZ * 2 ** ((torch.arange(THIRD_OCTAVES + 1) - 0.5) / 3)
-    edges = (edges_hz * FFT_POINTS / RATE).round()
-    bins = torch.arange(FFT_POINTS // 2 + 1)[:, None]
-    third_octaves = (bins >= edges[:-1]) & (bins < edges[1:])
-    return resampler.to(device, dtype), window.to(device, dtype), third_octaves.to(device, dtype)
+    The scores depend on the roll-off, so the filter is the one that Octave designs for the
+    authors' program: a Kaiser-windowed sinc with 60 dB of rejection.
+    """
+    time = np.arange(-_HALF_TAPS, _HALF_TAPS + 1)
+    taps = np.sinc(time / _DOWN) * np.kaiser(len(time), 0.1102 * (60 - 8.7))
+    inputs = np.arange(-_REACH, _BLOCK + _REACH)[:, None]
+    lags = _DOWN * np.arange(_BLOCK * RATE // SAMPLE_RATE) - _UP * inputs
+    return np.interp(lags, time, _UP * taps / taps.sum(), left=0, right=0)
+
+
+@constant
+def _window() -> np.ndarray:
+    return np.hanning(FRAME + 2)[1:-1]
+
+
+@constant
+def _third_octaves() -> np.ndarray:
+    """(257, 15): whether each bin lies in each band."""
+    edges_hz = LOWEST_CENTRE_HZ * 2 ** ((np.arange(THIRD_OCTAVES + 1) - 0.5) / 3)
+    edges = np.round(edges_hz * FFT_POINTS / RATE)
+    bins = np.arange(FFT_POINTS // 2 + 1)[:, None]
+    return (bins >= edges[:-1]) & (bins < edges[1:])

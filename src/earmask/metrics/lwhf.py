@@ -11,9 +11,9 @@ With a mask M, a reference mask I, target and masker loudness L_x and L_d, and
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +23,7 @@ from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
 from earmask.metrics.loudness import loudness
 from earmask.metrics.masks import check_same_grid
 from earmask.metrics.stft_grid import speech_presence_mask, stft_frequencies_hz, stft_power
+from earmask.tensors import constant
 
 Grid = Literal["cochleagram", "stft"]
 
@@ -96,7 +97,7 @@ def cochleagram_weights(
     parameters: LwhfParameters = PAPER,
 ) -> LwhfWeights:
     """μ and ν from two cochleagrams (..., frames, 64) and the speech's RMS (...,)."""
-    frequencies_hz, density = _bands(speech_energy.device, speech_energy.dtype)
+    frequencies_hz, density = _bands(speech_energy)
     return unit_weights(
         speech_energy * density, noise_energy * density, frequencies_hz, speech_rms, parameters
     )
@@ -193,8 +194,8 @@ def belongs_in_mean(score: Tensor, mask: Tensor) -> Tensor:
     return ~score.isnan() | mask.isnan().flatten(-2).any(-1)
 
 
-@cache
-def _bands(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+@constant
+def _bands() -> np.ndarray:
     """Each band's frequency, and the factor from its frame energy to the paper's power."""
     density = WHITE_NOISE_POWER / (FRAME_SAMPLES * impulse_responses().square().sum(-1))
-    return centre_frequencies_hz().to(device, dtype), density.to(device, dtype)
+    return np.stack([centre_frequencies_hz(), density])

@@ -2,11 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from earmask.auditory import resynthesise
+from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
 from earmask.errors import EarmaskError
+from earmask.grid import HOP_SAMPLES
+from earmask.tensors import constant
 
 
 class MaskCounts(NamedTuple):
@@ -70,12 +75,27 @@ def ibm_modulated_snr(mask: Tensor, reference: Tensor, mixture: Tensor) -> Tenso
 
     s_I and s_M are `mixture` (..., samples) resynthesised through `reference` and through `mask`,
     (..., frames, 64). It is infinite where the masks are equal, and NaN where s_I is silent.
+    For comparison with published values, the filterbank's colouring and its fade after the last
+    frame, which `resynthesise` removes, are put back.
     """
     check_same_grid(mask, reference)
     reference = reference.to(mixture.dtype)
-    ideal = resynthesise(mixture, reference).square().sum(-1)
-    error = resynthesise(mixture, reference - mask.to(mixture.dtype)).square().sum(-1)
+    samples = mixture.shape[-1] + HOP_SAMPLES
+    points = 1 << (samples + RESPONSE_SAMPLES).bit_length()
+    colouring = torch.fft.rfft(_summed_response(mixture), points)
+    coloured = torch.fft.irfft(torch.fft.rfft(mixture, points) * colouring)
+    coloured = coloured[..., RESPONSE_SAMPLES // 2 :][..., :samples]
+    ideal, error = (
+        resynthesise(coloured, pad(gains, (0, 0, 0, 1))).square().sum(-1)
+        for gains in (reference, reference - mask.to(mixture.dtype))
+    )
     return (10 * torch.log10(ideal / error)).where(ideal > 0, torch.nan)
+
+
+@constant
+def _summed_response() -> np.ndarray:
+    """The filter Σ_c |G_c(f)|², delayed by half its length."""
+    return np.fft.fftshift(np.fft.irfft(power_responses(RESPONSE_SAMPLES).sum(0)))
 
 
 def check_same_grid(mask: Tensor, reference: Tensor) -> None:

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES, SAMPLE_RATE
-from earmask.metrics.loudness import LOUDNESS_EXPONENT
+from earmask.metrics.loudness import loudness
 
 BINS = FRAME_SAMPLES // 2 + 1
 PAPER_FRAME_SAMPLES = 240  # 20 ms at the paper's 12 kHz
@@ -33,13 +33,12 @@ def stft_power(signal: Tensor) -> Tensor:
 def speech_presence_mask(power: Tensor, by: Literal["energy", "loudness"] = "energy") -> Tensor:
     """IBM-SP: 1 at the strongest units that together first reach 95 % of each band's total.
 
-    `power` (..., frames, bands) is the target's, on any grid. The paper says both "energy" and
-    "loudness"; energy is the reading that agrees with its listeners.
+    `power` (..., frames, 161) is the target's. The paper says both "energy" and "loudness";
+    energy is the reading that agrees with its listeners.
     """
     if by not in ("energy", "loudness"):
         raise EarmaskError(f"by must be 'energy' or 'loudness', not {by!r}")
-    # The equal-loudness curve is constant within a band, and so does not change a unit's share.
-    strength = power if by == "energy" else power.pow(LOUDNESS_EXPONENT)
+    strength = power if by == "energy" else loudness(power, stft_frequencies_hz(power.device))
     ranked, order = strength.sort(dim=-2, descending=True, stable=True)
     stronger = ranked.cumsum(-2) - ranked
     needed = stronger < PRESENT_SHARE * ranked.sum(-2, keepdim=True)
