@@ -73,8 +73,18 @@ def test_what_cannot_be_read_is_named(save, content, message):
 def test_a_count_is_never_guessed(save, text):
     (row,) = read_table(save(f"a;b\n12,0;{text}\n"))
     assert row.count("a") == 12
-    with pytest.raises(EarmaskError, match="not a count"):
+    with pytest.raises(EarmaskError, match=r"not a count|thousands"):
         row.count("b")
+
+
+def test_a_label_is_spelled_one_way(save):
+    table = read_table(save("a\nCafé 1\nCAFE\u0301  1.\nｃafé 1.0\n"))
+    assert [row.label("a") for row in table] == ["café 1"] * 3
+
+
+def test_an_alias_yields_to_the_column_itself(save):
+    (row,) = read_table(save("file,path\na,b\n"), ["path"], aliases={"file": "path"})
+    assert row["path"] == "b"
 
 
 def test_a_file_past_the_limit_is_refused(save, monkeypatch):

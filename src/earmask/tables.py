@@ -5,6 +5,7 @@ import io
 import math
 import re
 import statistics
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,9 +47,15 @@ class Row:
             return text
         raise self.error(column, "the cell is empty")
 
+    def label(self, column: str | int) -> str:
+        """The cell as a category, spelled alike however it was typed: `Babble.` is `babble`."""
+        text = " ".join(unicodedata.normalize("NFKC", self[column]).casefold().split())
+        return text.removesuffix(".0").removesuffix(".") or text
+
     def number(self, column: str | int, unit: str = "") -> float:
         """A finite number with a decimal point or comma, perhaps followed by `unit` or by %."""
-        text = self[column].casefold().replace("−", "-").replace("–", "-")
+        text = unicodedata.normalize("NFKC", self[column]).casefold()
+        text = re.sub(r"(?<=\d) (?=\d{3}\b)", "", text.replace("−", "-").replace("–", "-"))
         digits = text.removesuffix(unit.casefold()).removesuffix("%").strip()
         if "," in digits and _GROUPED.fullmatch(digits):
             raise self.error(column, f"the comma in {digits} could mark thousands or decimals")
@@ -59,10 +66,10 @@ class Row:
 
     def count(self, column: str | int) -> int:
         """A whole number of zero or more."""
-        text = self[column]
-        if _GROUPED.fullmatch(text) or not re.fullmatch(r"\d{1,15}([.,]0+)?", text):
+        text, value = self[column], self.number(column)
+        if _GROUPED.fullmatch(text) or text.endswith("%") or value % 1 or not 0 <= value < 1e12:
             raise self.error(column, f"{text!r} is not a count; write a whole number in digits")
-        return int(self.number(column))
+        return int(value)
 
     def error(self, column: str | int, problem: str) -> EarmaskError:
         """An error, to be raised, that names this cell."""
@@ -109,14 +116,16 @@ def read_table(
 
     The header is the first row that holds every `required` column or, if none is required, the
     first that is as wide as the table. Titles above it, empty rows and columns, repeats of the
-    header and spaces round cells are dropped. `aliases` maps other column names to the caller's.
+    header and spaces round cells are dropped. `aliases` names stand-ins for absent columns.
     With `bare_list`, a file that has no header is one value a line, under `required[0]`.
     """
     path = Path(path)
     text = _read_text(path)
 
     def names(cells: list[str]) -> list[str]:
-        return [(aliases or {}).get(name, name) for name in map(column_name, cells)]
+        typed = list(map(column_name, cells))
+        usable = {alias: name for alias, name in (aliases or {}).items() if name not in typed}
+        return [usable.get(name, name) for name in typed]
 
     readings = {mark: _split(path, text, mark) for mark in _SEPARATORS if mark in text + "\t"}
     candidates = []

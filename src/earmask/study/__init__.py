@@ -1,0 +1,25 @@
+"""The listening studies of Healy et al. (2014) and Yu et al. (2014): stimuli and analysis.
+
+The names here need only NumPy. The modules that make and score audio are imported by name.
+"""
+
+from earmask.study.amplification import nal_r, nal_r_filter
+from earmask.study.analysis import analyse_responses, proportion_benefit
+from earmask.study.audiograms import read_audiograms
+from earmask.study.consonants import CONSONANTS, FeatureTable, read_features
+from earmask.study.information import information_transfer, sinfa
+from earmask.study.responses import read_responses
+
+__all__ = [
+    "CONSONANTS",
+    "FeatureTable",
+    "analyse_responses",
+    "information_transfer",
+    "nal_r",
+    "nal_r_filter",
+    "proportion_benefit",
+    "read_audiograms",
+    "read_features",
+    "read_responses",
+    "sinfa",
+]
