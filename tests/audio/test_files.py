@@ -78,6 +78,42 @@ def test_variable_rate_mp3_without_a_length_tag_is_read_to_its_end(tmp_path, ste
 
 
 @pytest.mark.parametrize(
+    ("suffix", "extra"),
+    [(".flac", b"TAG" + bytes(125)), (".mp3", b"TAG" + bytes(125)), (".mp3", bytes(3000))],
+    ids=["flac tag", "mp3 tag", "mp3 padding"],
+)
+def test_tag_or_padding_at_the_end_changes_nothing(tmp_path, stereo, suffix, extra):
+    path = tmp_path / f"a{suffix}"
+    write_audio(path, stereo, 16_000)
+    expected, _ = read_audio(path)
+    path.write_bytes(path.read_bytes() + extra)
+    np.testing.assert_array_equal(read_audio(path)[0][:, : stereo.shape[1]], expected)
+
+
+@pytest.mark.parametrize("suffix", [".ogg", ".opus", ".mp3"])
+def test_joined_files_are_read_to_the_end(tmp_path, stereo, suffix):
+    first, second = tmp_path / f"a{suffix}", tmp_path / f"b{suffix}"
+    for path in (first, second):
+        write_audio(path, stereo, 16_000)
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    audio, rate = read_audio(first)
+    assert audio.shape[1] / rate == pytest.approx(2 * stereo.shape[1] / 16_000, abs=0.2)
+
+
+def test_webm_is_read_unless_truncated(tmp_path, stereo):
+    path = tmp_path / "call.webm"
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libopus", rate=48_000)
+        frame = av.AudioFrame.from_ndarray(stereo, format="fltp", layout="stereo")
+        frame.sample_rate = 48_000
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert read_audio(path)[0].shape[1] == pytest.approx(stereo.shape[1], abs=960)
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(EarmaskError, match="truncated"):
+        read_audio(path)
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [(None, "no such file"), (b"", "empty"), (b"some notes\n" * 99, "not an audio file")],
 )

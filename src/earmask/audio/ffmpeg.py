@@ -37,7 +37,12 @@ class FfmpegDecoder:
                     )
                 )
                 stream = container.streams.audio[0]
-                frames = container.decode(stream)
+                frames = (
+                    frame
+                    for packet in container.demux(stream)
+                    if container.format.name != "mp3" or not _is_filler(bytes(packet))
+                    for frame in packet.decode()
+                )
                 first = next(frames)
             except (av.FFmpegError, OSError, IndexError, StopIteration) as error:
                 raise EarmaskError(f"{path}: not an audio file, or a damaged one") from error
@@ -52,10 +57,7 @@ class FfmpegDecoder:
             seconds = stream.duration * stream.time_base
         else:
             seconds = Fraction(container.duration or 0, av.time_base)
-        # An MP3 file states its length in the same tag as its encoder's delay, or not at all.
-        self._length_is_stated = name in ("mov", "flac") or (
-            name == "mp3" and bool(stream.start_time)
-        )
+        self._length_is_stated = name in ("mov", "flac")
         self.info = AudioInfo(
             first.sample_rate,
             first.layout.nb_channels,
@@ -119,3 +121,8 @@ class M4aEncoder:
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode(None))
+
+
+def _is_filler(packet: bytes) -> bool:
+    """Whether an MP3 packet is a tag or padding, as where files were joined."""
+    return packet.startswith((b"ID3", b"TAG", b"APETAGEX", b"LYRICS")) or not any(packet)

@@ -14,7 +14,7 @@ from earmask.audio.formats import (
     Blocks,
     quantise,
 )
-from earmask.audio.truncation import is_placeholder
+from earmask.audio.headers import is_placeholder
 from earmask.errors import EarmaskError
 
 _WAV_TAGS = {

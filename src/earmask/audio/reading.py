@@ -11,13 +11,13 @@ import soxr
 from numpy.typing import NDArray
 
 from earmask.audio.formats import Audio, AudioInfo, Blocks
-from earmask.audio.truncation import is_truncated
+from earmask.audio.headers import MP3_STARTS, is_chained_ogg, is_truncated
 from earmask.errors import EarmaskError
 from earmask.grid import SAMPLE_RATE
 
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_LENGTH = 2**63 - 1
-_LONGEST_BARE_HEADER_BYTES = 4096
+_BARE_HEADER_BYTES = 4096
 
 
 class Decoder(Protocol):
@@ -84,15 +84,19 @@ def _open_decoder(path: Path) -> Decoder:
                 raise EarmaskError(f"{path}: the file is empty")
             if is_truncated(file):
                 raise EarmaskError(f"{path}: the file is truncated")
+            # libsndfile stops after the first of several Ogg streams, and at its guess of the
+            # length of an MP3 file that states none.
+            is_mp3 = suffix == ".mp3" or start.startswith(MP3_STARTS)
+            suits_sndfile = not is_mp3 and not is_chained_ogg(file)
     except OSError as error:
         raise EarmaskError(f"{path}: {error.strerror}") from error
 
-    # libsndfile guesses the length of an MP3 file that states none, and stops reading there.
-    if suffix != ".mp3" and not start.startswith((b"ID3", b"\xff")):
+    if suits_sndfile:
         with suppress(soundfile.LibsndfileError):
             decoder = _SndfileDecoder(path)
             # A recorder that was switched off leaves samples behind a header that declares none.
-            if decoder.info.samples or path.stat().st_size <= _LONGEST_BARE_HEADER_BYTES:
+            unfinished = not decoder.info.samples and path.stat().st_size > _BARE_HEADER_BYTES
+            if not unfinished and not decoder.info.encoding.startswith("MPEG"):
                 return decoder
             decoder.close()
     from earmask.audio.ffmpeg import FfmpegDecoder
@@ -114,9 +118,12 @@ class _SndfileDecoder:
         self.info = AudioInfo(file.samplerate, file.channels, samples, file.format, file.subtype)
 
     def blocks(self, block_samples: int) -> Blocks:
-        samples = 0
+        samples, stated = 0, self._file.frames
         try:
-            while len(block := self._file.read(block_samples, "float32", always_2d=True)):
+            # Asking for more than is stated would trip over a tag at the end of a FLAC file.
+            while len(
+                block := self._file.read(min(block_samples, stated - samples), "float32", True)
+            ):
                 samples += len(block)
                 yield np.ascontiguousarray(block.T)
         except soundfile.LibsndfileError as error:

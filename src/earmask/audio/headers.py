@@ -1,25 +1,32 @@
-"""Tell from its header that a file was cut short, which libsndfile passes over in silence."""
+"""Tell from its headers that a file would be read short, which decoders pass over in silence."""
 
 import os
 import re
 import struct
 from typing import BinaryIO
 
+MP3_STARTS = (b"ID3", b"\xff")
+_ID3V1_BYTES = 128
 _LONGEST_OGG_PAGE_BYTES = 65_307
 _MOST_CHUNKS = 1000
 
 
 def is_truncated(file: BinaryIO) -> bool:
-    """Whether a WAV, RF64, Wave64, AIFF, CAF, AU, SPHERE or Ogg file ends before it says it does.
-
-    Other formats show it while they are decoded.
-    """
+    """Whether a file ends before it says it does. FLAC and M4A show it only when decoded."""
     file_bytes = file.seek(0, os.SEEK_END)
     file.seek(0)
     try:
         return _declared_bytes(file, file.read(1024), file_bytes) > file_bytes
     except struct.error:
         return True
+
+
+def is_chained_ogg(file: BinaryIO) -> bool:
+    """Whether an Ogg file ends in another stream than it starts with, as joined files do."""
+    file.seek(0)
+    first = file.read(18)
+    last = _last_page(file)
+    return first.startswith(b"OggS") and first[14:] != last[14:18]
 
 
 def is_placeholder(size: int) -> bool:
@@ -50,7 +57,16 @@ def _declared_bytes(file: BinaryIO, header: bytes, file_bytes: int) -> int:
             samples = int(fields.get(b"sample_count", 0)) * int(fields.get(b"channel_count", 1))
             return len(header) + samples * int(fields.get(b"sample_n_bytes", 1))
         case b"OggS":
-            return _last_page_end(file, file_bytes)
+            # The end-of-stream flag would not do: captures of live streams are whole without it.
+            page = _last_page(file)
+            (segments,) = struct.unpack_from("B", page, 26)
+            return file_bytes - len(page) + 27 + segments + sum(page[27 : 27 + segments])
+        case b"\x1aE\xdf\xa3" if segment := re.search(
+            rb"\x18S\x80g\x01(?!\xff)(.{7})", header, re.S
+        ):
+            return segment.end() + int.from_bytes(segment[1])  # Matroska and WebM
+        case start if start.startswith(MP3_STARTS):
+            return _mp3_end(file, header, file_bytes)
     return 0
 
 
@@ -67,13 +83,19 @@ def _chunk_end(file: BinaryIO, name: bytes, first: int, layout: str, alignment: 
     return 0
 
 
-def _last_page_end(file: BinaryIO, file_bytes: int) -> int:
-    # The end-of-stream flag would not do: captures of live streams are whole without it.
-    start = file.seek(max(file_bytes - _LONGEST_OGG_PAGE_BYTES, 0))
+def _mp3_end(file: BinaryIO, header: bytes, file_bytes: int) -> int:
+    start = 0
+    if header.startswith(b"ID3"):
+        start = 10 + sum(byte << 7 * place for place, byte in enumerate(header[9:5:-1]))
+    file.seek(start)
+    # The length tag, with flags that promise a count of frames and one of bytes.
+    tag = re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", file.read(64), re.S)
+    size = int.from_bytes(tag[1]) if tag else 0
+    # Some encoders count the ID3 tags too.
+    return 0 if size == file_bytes else start + size - _ID3V1_BYTES
+
+
+def _last_page(file: BinaryIO) -> bytes:
+    file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_OGG_PAGE_BYTES, 0))
     tail = file.read()
-    page = tail.rfind(b"OggS\0")
-    if page < 0:
-        return 0
-    (segments,) = struct.unpack_from("B", tail, page + 26)
-    table = page + 27
-    return start + table + segments + sum(tail[table : table + segments])
+    return tail[tail.rfind(b"OggS\0") :]
