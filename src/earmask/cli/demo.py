@@ -1,0 +1,75 @@
+"""Clean a bundled noisy sentence: write the audio and a picture, and print the scores.
+
+The noise is as loud as the speech. No shipped model was trained on this recording.
+
+example:
+  earmask demo --model live -o live-demo
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmask import EarmaskError
+from earmask.cli import options
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+_FILES = ("noisy.wav", "enhanced.wav", "clean.wav", "picture.png")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--out", type=Path, default="earmask-demo", help="folder (default: %(default)s)")
+    add("--overwrite", action="store_true", help="replace files that are not an earlier demo's")
+    options.add_model(parser)
+    options.add_mask(parser)
+    options.add_compute(parser)
+
+
+def run(args: Namespace) -> int:
+    import torch
+
+    from earmask.audio import read_mono, write_audio
+    from earmask.auditory import cochleagram
+    from earmask.evaluation.plots import enhancement_figure
+    from earmask.files import atomic_path
+    from earmask.grid import SAMPLE_RATE
+    from earmask.metrics import si_sdr, stoi_and_estoi
+    from earmask.resources import SAMPLE_DIR
+
+    clean = read_mono(SAMPLE_DIR / "demo" / "speech.flac")
+    noisy = clean + read_mono(SAMPLE_DIR / "demo" / "noise.flac")
+    *sounds, picture = paths = [args.out / name for name in _FILES]
+    taken = [path for path in paths if path.exists()]
+    if taken and not args.overwrite and not _holds(sounds[0], noisy):
+        raise EarmaskError(f"{taken[0]}: already exists; add --overwrite to replace it")
+
+    model = options.load_model(args.model, args)
+    enhanced = model.enhance(noisy, SAMPLE_RATE, mask=args.mask)
+    for path, audio in zip(sounds, (noisy, enhanced, clean), strict=True):
+        write_audio(path, audio, SAMPLE_RATE, "PCM_16")
+    both = torch.stack([torch.from_numpy(noisy), torch.from_numpy(enhanced)])
+    before, after = cochleagram(both)
+    mask = model.estimate_mask(noisy, SAMPLE_RATE, mask=args.mask)
+    with atomic_path(picture) as partial:
+        enhancement_figure(before, mask, after).savefig(partial)
+
+    reference = torch.from_numpy(clean)
+    scores = zip(*stoi_and_estoi(both, reference), si_sdr(both, reference), strict=True)
+    print(f"Model {model.name}, on a sentence in speech-shaped noise at 0 dB SNR\n")
+    print(f"{'':10}{'STOI':>7}{'ESTOI':>7}{'SI-SDR':>10}")
+    for name, (stoi, estoi, ratio_db) in zip(("noisy", "enhanced"), scores, strict=True):
+        print(f"{name:10}{stoi:7.3f}{estoi:7.3f}{ratio_db:7.1f} dB")
+    print(f"\nWrote {', '.join(_FILES)} in {args.out}")
+    return 0
+
+
+def _holds(path: Path, audio: "ndarray") -> bool:
+    from earmask.audio import AudioReader
+
+    if not path.exists():
+        return False
+    with AudioReader(path) as reader:
+        return reader.info.samples == len(audio) and bool((next(reader.blocks()) == audio).all())

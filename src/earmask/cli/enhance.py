@@ -1,0 +1,180 @@
+"""Clean audio files, folders or a pipe.
+
+The output keeps the input's rate, channels, length, timing and level. Files that are already
+there are kept, so the same command continues an interrupted folder.
+
+examples:
+  earmask enhance noisy.wav -o clean.wav
+  earmask enhance recordings/ -o cleaned/ --attenuation-limit 12
+  ffmpeg -i talk.mkv -f wav - | earmask enhance - -o talk.flac
+  arecord -t raw -f S16_LE -r 16000 | earmask enhance - -o - --rate 16000 --model live | ...
+"""
+
+import math
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from earmask import EarmaskError
+from earmask.cli import options
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+    from earmask.inference.files import FileEnhancer
+    from earmask.inference.jobs import Job
+    from earmask.inference.overview import Overview
+
+_ENCODINGS = {"pcm16": "PCM_16", "pcm24": "PCM_24", "pcm32": "PCM_32", "float": "FLOAT"}
+_FORMATS = ("wav", "flac", "aiff", "sph", "mp3", "ogg", "opus", "m4a", "raw")
+_BROKEN_PIPE_STATUS = 141
+# Matplotlib is not safe to use from several threads.
+_DRAWING = Lock()
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="file, folder, or - for a pipe")
+    add("-o", "--out", required=True, help="file, folder, or - for a pipe")
+    add("--overwrite", action="store_true", help="replace existing outputs (never an input)")
+    options.add_model(parser)
+    options.add_mask(parser)
+    add("--attenuation-limit", type=float, metavar="DB", help="turn nothing down by more than DB")
+    options.add_compute(parser)
+
+    add = parser.add_argument_group("output").add_argument
+    add("--format", type=str.lower, choices=_FORMATS, help="default: the input's; raw needs -o -")
+    add("--encoding", choices=_ENCODINGS, help="default: the input's; float never clips")
+    add("--downmix", action="store_true", help="average the channels into one")
+    add("--save-mask", action="store_true", help="also write OUTPUT.mask.npy")
+    add("--picture", action="store_true", help="also write OUTPUT.png: input, mask and result")
+
+    add = parser.add_argument_group("raw PCM on standard input").add_argument
+    add("--rate", type=int, metavar="HZ", help="its sample rate; without this, WAV is expected")
+    add("--channels", type=options.positive_int, metavar="N", help="default: 1")
+    add("--input-encoding", choices=_ENCODINGS, help="little-endian; default: pcm16")
+
+
+def run(args: Namespace) -> int:
+    _check(args)
+    from earmask.audio import AudioInfo
+    from earmask.inference.files import FileEnhancer
+    from earmask.inference.jobs import plan
+    from earmask.inference.stream import gain_options
+
+    gain_options(args.mask, args.attenuation_limit)  # refused once, rather than for every file
+    jobs = plan(
+        args.inputs,
+        args.out,
+        suffix=args.format and f".{args.format}",
+        mask=args.save_mask,
+        picture=args.picture,
+        overwrite=args.overwrite,
+    )
+    raw_input = None
+    if args.rate is not None:
+        encoding = _ENCODINGS[args.input_encoding or "pcm16"]
+        raw_input = AudioInfo(args.rate, args.channels or 1, 0, "RAW", encoding)
+    enhancer = FileEnhancer(
+        options.load_model(args.model, args),
+        {"mask": args.mask, "attenuation_limit_db": args.attenuation_limit},
+        _draw,
+        encoding=_ENCODINGS.get(args.encoding),
+        downmix=args.downmix,
+        raw_input=raw_input,
+        raw_output=args.format == "raw" if args.format else raw_input is not None,
+    )
+    # `kill` then unwinds like Ctrl-C, which removes half-written files.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _work(enhancer, jobs, args.out)
+    except BrokenPipeError:
+        return _BROKEN_PIPE_STATUS
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _check(args: Namespace) -> None:
+    from_pipe, to_pipe = args.inputs == [Path("-")], args.out == "-"
+    if not args.out:
+        raise EarmaskError("-o is empty")
+    if args.rate is None and (args.channels or args.input_encoding):
+        raise EarmaskError("--channels and --input-encoding describe raw PCM, which needs --rate")
+    if args.rate is not None and not from_pipe:
+        raise EarmaskError("--rate describes raw PCM on standard input (-); files keep their rate")
+    if to_pipe and args.format not in (None, "wav", "raw"):
+        raise EarmaskError(f"standard output takes --format wav or raw, not {args.format}")
+    if args.format == "raw" and not to_pipe:
+        raise EarmaskError("--format raw is for standard output (-o -)")
+    if (from_pipe and os.isatty(0)) or (to_pipe and os.isatty(1)):
+        raise EarmaskError("- stands for a pipe of audio, but this is a terminal")
+
+
+def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], out: str) -> int:
+    from tqdm import tqdm
+
+    from earmask.inference.files import channel_seconds
+
+    seconds = {job: channel_seconds(job.source) for job in jobs if job.outputs}
+    # Longest first, so that no core is left alone with a long file at the end.
+    pending = sorted(seconds, key=seconds.__getitem__, reverse=True)
+    interval_s = 0.5 if sys.stderr.isatty() else 30
+    progress = tqdm(
+        total=math.ceil(sum(seconds.values())),
+        bar_format="{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
+        disable=not any(seconds.values()),
+        leave=False,
+        delay=interval_s,
+        mininterval=interval_s,
+        smoothing=0.05,
+    )
+
+    def advance(done_s: float) -> None:
+        with progress.get_lock():
+            progress.update(min(done_s, progress.total - progress.n))
+
+    failed = 0
+    with progress, closing(enhancer.run(pending, advance)) as outcomes:
+        for outcome in outcomes:
+            if outcome.error:
+                failed += 1
+                _say(progress, f"error: {outcome.error}")
+            elif outcome.clipped_samples:
+                _say(
+                    progress,
+                    f"warning: {outcome.job.audio}: {outcome.clipped_samples} samples passed full "
+                    "scale and were clipped; WAV with --encoding float keeps them",
+                )
+    if len(jobs) == 1 and pending:
+        if not failed and out != "-":
+            print(f"wrote {', '.join(map(str, pending[0].outputs))}", file=sys.stderr)
+    else:
+        summary = f"{out}: {len(pending) - failed} enhanced, {failed} failed"
+        if kept := len(jobs) - len(pending):
+            summary += f", {kept} already there (--overwrite replaces them)"
+        print(summary, file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _say(progress: "tqdm", message: str) -> None:
+    with progress.get_lock():
+        # tqdm.write would also draw a bar whose delay has not passed.
+        if sys.stderr.isatty():
+            progress.clear(nolock=True)
+        print(f"earmask: {message}", file=sys.stderr)
+
+
+def _draw(overview: "Overview", path: Path) -> None:
+    with _DRAWING:
+        from earmask.evaluation.plots import enhancement_figure
+        from earmask.files import atomic_path
+
+        panels = (overview.noisy.means(), overview.mask.means(), overview.enhanced.means())
+        with atomic_path(path) as partial:
+            enhancement_figure(*panels, frame_rate=overview.noisy.rate_hz).savefig(partial)
