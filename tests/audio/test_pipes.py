@@ -1,4 +1,4 @@
-from io import BytesIO
+from io import BufferedReader, BytesIO
 
 import numpy as np
 import pytest
@@ -19,8 +19,8 @@ class Trickle(BytesIO):
         super().__init__(content)
         self.piece_bytes = piece_bytes
 
-    def read1(self, size):
-        return super().read1(min(size, self.piece_bytes))
+    def readinto(self, buffer):
+        return super().readinto(memoryview(buffer)[: self.piece_bytes])
 
 
 def wav(encoding="PCM_16", container="WAV"):
@@ -30,7 +30,7 @@ def wav(encoding="PCM_16", container="WAV"):
 
 
 def read(pipe, raw=None):
-    return np.concatenate(list(PipeReader(pipe, raw).blocks(50)), axis=1)
+    return np.concatenate(list(PipeReader(BufferedReader(pipe), raw).blocks(50)), axis=1)
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -65,6 +65,7 @@ def test_written_streams_are_read_back(encoding):
         (bytes(99), None, "not a WAV stream"),
         (wav()[:30], None, "truncated"),
         (wav()[:-12], None, "truncated"),
+        (wav(), AudioInfo(8000, 1, 0, "RAW", "PCM_16"), "not raw PCM"),
         (bytes(7), AudioInfo(8000, 2, 0, "RAW", "PCM_16"), "truncated"),
         (bytes(8), AudioInfo(8000, 0, 0, "RAW", "PCM_16"), "0 channels"),
         (np.float32([np.nan]).tobytes(), AudioInfo(8000, 1, 0, "RAW", "FLOAT"), "NaN"),

@@ -1,7 +1,7 @@
 """Raw PCM and WAV streams, passed on as soon as they arrive."""
 
 import struct
-from io import BufferedIOBase, BytesIO
+from io import BufferedIOBase, BufferedReader, BytesIO
 
 import numpy as np
 import soundfile
@@ -39,9 +39,11 @@ class PipeReader:
 
     path = "standard input"
 
-    def __init__(self, pipe: BufferedIOBase, raw: AudioInfo | None = None) -> None:
+    def __init__(self, pipe: BufferedReader, raw: AudioInfo | None = None) -> None:
         self._pipe = pipe
         self.info = raw or self._read_header()
+        if raw and pipe.peek(12)[8:12] == b"WAVE":
+            raise EarmaskError(f"{self.path}: a WAV stream, not raw PCM; leave out the rate")
         if not 0 < self.info.channels <= MOST_CHANNELS:
             raise EarmaskError(f"{self.path}: cannot have {self.info.channels} channels")
 

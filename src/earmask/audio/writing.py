@@ -23,6 +23,7 @@ from earmask.files import atomic_path
 
 # libsndfile's Vorbis encoder puts a whole call's samples on the stack.
 _LONGEST_WRITE_SAMPLES = 1 << 16
+_SYSTEM_ERROR = 2  # libsndfile's code
 _LARGEST_RIFF_BYTES = 2**32 - 2**20
 _LOSSY_ENCODINGS = {"MP3": "MPEG_LAYER_III", "OGG": "VORBIS", "M4A": "AAC"}
 # Not ADPCM or GSM, which pad to whole blocks and so change the length.
@@ -86,7 +87,8 @@ class AudioWriter:
                 with closing(self._encoder):
                     yield
             except soundfile.LibsndfileError as error:
-                raise EarmaskError(f"{self.path}: cannot write: {error.error_string}") from error
+                cause = "is the disk full?" if error.code == _SYSTEM_ERROR else error.error_string
+                raise EarmaskError(f"{self.path}: cannot write: {cause}") from error
             if not self._samples and (
                 self._container in ("FLAC", "M4A") or self.encoding in _LIMITS
             ):

@@ -70,13 +70,11 @@ def steps_in_turn(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
         yield _join([lane.step(block, last) for lane in lanes])
 
 
-def steps_overlapped(
-    lanes: Sequence[Lane], blocks: Marked, workers: int, torch_threads: int
-) -> Generator[Step]:
+def steps_overlapped(lanes: Sequence[Lane], blocks: Marked, workers: int) -> Generator[Step]:
     """Mask in `workers` threads, while the caller's thread reads and writes."""
     with ExitStack() as stack:
         # A lane stays on one thread, which keeps its blocks in order.
-        threads = [stack.enter_context(torch_pool(1, torch_threads)) for _ in range(workers)]
+        threads = [stack.enter_context(torch_pool(1)) for _ in range(workers)]
         queue: deque[list[Future[Step]]] = deque()
         for block, last in blocks:
             pairs = zip(cycle(threads), lanes)
@@ -85,9 +83,9 @@ def steps_overlapped(
                 yield _join([part.result() for part in queue.popleft()])
 
 
-def torch_pool(workers: int, torch_threads: int) -> ThreadPoolExecutor:
-    """Threads in which torch uses `torch_threads` cores each."""
-    return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(torch_threads,))
+def torch_pool(workers: int) -> ThreadPoolExecutor:
+    """Threads in which torch keeps to one core each."""
+    return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
 
 
 def _join(parts: Sequence[Step]) -> Step:

@@ -1,4 +1,4 @@
-"""Enhance recordings from files or a pipe, in constant memory and on every core."""
+"""Enhance recordings from files or a pipe, in constant memory and on several cores."""
 
 import math
 from collections.abc import Callable, Generator, Sequence
@@ -30,8 +30,8 @@ from earmask.inference.overview import Overview
 
 # Over all channels. Long enough to hide the cost of a call, and short enough to stay in cache.
 _BLOCK_SECONDS = 12.8
-# Further cores go to torch, so that memory does not grow with the machine.
-_MOST_WORKERS = 8
+# Each core holds its own blocks, so this bounds the memory.
+_MOST_CORES = 8
 # A stream would take a wider block of a few samples for a transposed one.
 _MOST_LANE_CHANNELS = 8
 
@@ -66,16 +66,26 @@ class FileEnhancer:
     def run(
         self, jobs: Sequence[Job], on_progress: Callable[[float], object]
     ) -> Generator[Outcome]:
-        """Do the jobs on torch's share of cores, and yield how each went as it ends.
+        """Do the jobs on as many cores as torch is allowed, and yield how each went as it ends.
 
         `on_progress` is given seconds of audio, summed over channels, from any thread.
         """
-        cores = torch.get_num_threads()
-        if len(jobs) < 2:
-            # In this thread, where Ctrl-C interrupts a wait for standard input.
-            yield from (self._attempt(job, cores, on_progress) for job in jobs)
-            return
+        threads = torch.get_num_threads()
+        cores = min(threads, _MOST_CORES)
+        # Within one small operation, torch's threads gain little and stall on a busy machine.
+        torch.set_num_threads(1)
+        try:
+            if len(jobs) > 1:
+                yield from self._run_together(jobs, cores, on_progress)
+            elif jobs:
+                # In this thread, where Ctrl-C interrupts a wait for standard input.
+                yield self._attempt(jobs[0], cores, on_progress)
+        finally:
+            torch.set_num_threads(threads)
 
+    def _run_together(
+        self, jobs: Sequence[Job], cores: int, on_progress: Callable[[float], object]
+    ) -> Generator[Outcome]:
         abandoned = Event()
 
         def advance(seconds: float) -> None:
@@ -83,8 +93,8 @@ class FileEnhancer:
                 raise KeyboardInterrupt
             on_progress(seconds)
 
-        workers = min(len(jobs), cores, _MOST_WORKERS)
-        pool = torch_pool(workers, cores // workers)
+        workers = min(len(jobs), cores)
+        pool = torch_pool(workers)
         try:
             futures = [pool.submit(self._attempt, job, cores // workers, advance) for job in jobs]
             yield from (future.result() for future in as_completed(futures))
@@ -130,7 +140,7 @@ class FileEnhancer:
         if self.downmix:
             blocks = (block.mean(axis=0, keepdims=True) for block in blocks)
         overlap = cores > 1 and job.source != PIPE and reader.info.samples > block_samples
-        workers = min(cores, channels, _MOST_WORKERS) if overlap else 1
+        workers = min(cores, channels) if overlap else 1
         count = workers * math.ceil(channels / workers / _MOST_LANE_CHANNELS)
         lanes = [
             Lane(
@@ -144,7 +154,7 @@ class FileEnhancer:
         ]
         marked = mark_last(blocks, channels, is_live=job.source == PIPE)
         if overlap:
-            return steps_overlapped(lanes, marked, workers, cores // workers)
+            return steps_overlapped(lanes, marked, workers)
         return steps_in_turn(lanes, marked)
 
     def _open_reader(self, source: Path, stack: ExitStack) -> AudioReader | PipeReader:
