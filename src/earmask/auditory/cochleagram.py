@@ -1,0 +1,96 @@
+"""The exact cochleagram, without forming the 64 band signals.
+
+A gammatone's ringing lies in a space of eight dimensions, spanned by mʲ·exp(pole·m) for j < 4. In
+an orthonormal basis of that space, a filter's state s holds the energy |s|² that it would still
+give out. A hop x that meets state s and leaves state s′ therefore gives out
+
+    |g ∗ x|² + 2·⟨g ∗ x, ringing of s⟩ + |s|² − |s′|²
+
+The first term is a weighted power spectrum, and the rest are small matrix products.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask.auditory.gammatone import ORDER, RESPONSE_SAMPLES, impulse_responses, poles
+from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
+from earmask.tensors import as_rows, constant, without_autocast
+
+_STATES = 2 * ORDER
+_DOUBLINGS = 4  # ringing is followed for 2⁴ hops, past the end of the impulse responses
+_RINGING_HOPS = 2**_DOUBLINGS
+_CPU_BLOCK_HOPS = 400  # keeps the states in cache
+
+
+class _System(NamedTuple):
+    spectrum_weights: np.ndarray  # (bands, bins): a hop's power spectrum -> |g ∗ x|²
+    drive: np.ndarray  # (bands · 8, 160): a hop -> the state it leaves
+    overlap: np.ndarray  # (bands · 8, 160): a hop -> twice the projection of g ∗ x on the basis
+    decay: np.ndarray  # (doublings, bands, 8, 8): a state -> itself 1, 2, 4 and 8 hops later
+
+
+@cache
+def _system() -> _System:
+    hop, size = HOP_SAMPLES, 2 * RESPONSE_SAMPLES
+    m = np.arange(1.0, RESPONSE_SAMPLES + 1)[:, None]
+    modes = m ** np.arange(ORDER) * np.exp(poles()[:, None, None] * m)
+    basis = np.linalg.qr(np.concatenate([modes.real, modes.imag], axis=2)).Q.mT
+    response = np.fft.rfft(impulse_responses().numpy(), size)
+
+    # At lag k, the basis times the response advanced by k samples.
+    lags = np.fft.irfft(np.fft.rfft(basis, size).conj() * response[:, None]).reshape(-1, size)
+    autocorrelation = np.fft.irfft(np.abs(response) ** 2)
+    weights = np.fft.hfft(autocorrelation[:, : hop + 1])[:, : hop + 1] / FRAME_SAMPLES
+    weights[:, 1:-1] *= 2
+    one_hop = basis[..., :-hop] @ basis[..., hop:].mT
+    return _System(
+        spectrum_weights=weights,
+        drive=lags[:, hop - np.arange(hop)],
+        overlap=2 * lags[:, -np.arange(hop)],
+        decay=np.stack([np.linalg.matrix_power(one_hop, 2**k) for k in range(_DOUBLINGS)]),
+    )
+
+
+_table = constant(lambda name: getattr(_system(), name))
+
+
+def _hop_energies(hops: Tensor) -> Tensor:
+    """(n, 160) consecutive hops, met by filters at rest -> (n, 64) energies."""
+    spectrum = torch.fft.rfft(hops, FRAME_SAMPLES)
+    energy = _table(hops, "spectrum_weights") @ (spectrum.real**2 + spectrum.imag**2).T
+
+    state = (_table(hops, "drive") @ hops.T).view(BANDS, _STATES, -1)
+    for doubling, decay in enumerate(_table(hops, "decay")):
+        state[..., 2**doubling :] += (decay @ state)[..., : -(2**doubling)]
+    overlap = (_table(hops, "overlap") @ hops.T).view_as(state)
+    stored = (state * state).sum(1)
+    energy -= stored
+    energy[:, 1:] += stored[:, :-1] + (overlap[..., 1:] * state[..., :-1]).sum(1)
+    return energy.T
+
+
+@without_autocast
+def cochleagram(signal: Tensor) -> Tensor:
+    """Energy of each band in each 20 ms frame: E[t, c] = Σ (g_c ∗ x)[n]².
+
+    (..., samples) at 16 kHz -> (..., samples // 160, 64).
+    """
+    frames = signal.shape[-1] // HOP_SAMPLES
+    if frames == 0 or signal.numel() == 0:
+        return signal.new_zeros(*signal.shape[:-1], frames, BANDS)
+    # Clips are laid end to end, with enough silence between them for the filters to come to rest.
+    rows = pad(as_rows(signal)[:, : frames * HOP_SAMPLES], (_RINGING_HOPS * HOP_SAMPLES, 0))
+    hops = rows.reshape(-1, HOP_SAMPLES)
+    block = _CPU_BLOCK_HOPS if signal.is_cpu else len(hops)
+    energy = hops.new_zeros(len(hops), BANDS)
+    for start in range(_RINGING_HOPS, len(hops), block):
+        with_past = hops[start - _RINGING_HOPS : start + block]
+        energy[start : start + block] = _hop_energies(with_past)[_RINGING_HOPS:]
+    # Rounding can leave a band that is nearly silent just below zero.
+    energy = energy.view(len(rows), -1, BANDS)[:, _RINGING_HOPS:].clamp_min(0)
+    return (energy + pad(energy[:, :-1], (0, 0, 1, 0))).view(*signal.shape[:-1], frames, BANDS)

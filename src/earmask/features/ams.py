@@ -1,0 +1,75 @@
+"""Amplitude modulation spectrum: 15 bands from 16 to 391 Hz of the full-band envelope."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask.features.framing import of_whole_clip
+from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
+from earmask.tensors import constant
+
+AMS_SIZE = 15
+_DECIMATION = 4
+_HALF_TAPS = 15
+_ENVELOPE_HOP = HOP_SAMPLES // _DECIMATION
+_ENVELOPE_FRAME = FRAME_SAMPLES // _DECIMATION
+# How much more than 160 · frames samples `envelope` reads.
+ENVELOPE_MARGIN_SAMPLES = 2 * _HALF_TAPS + 1 - _DECIMATION
+
+_FIRST_BINS = (1, 2, 3, 4, 4, 5, 6, 8, 9, 11, 13, 15, 17, 20, 23)
+_WIDTHS = (3, 4, 4, 3, 4, 4, 4, 3, 4, 3, 3, 3, 3, 3, 3)
+_SHAPES = {3: (0.25, 0.5, 0.25), 4: (0.1, 0.4, 0.4, 0.1)}
+_BINS = _FIRST_BINS[-1] + _WIDTHS[-1]
+
+
+@constant
+def _decimator() -> np.ndarray:
+    """A windowed-sinc low-pass filter at each of a hop's 40 output positions."""
+    taps = np.sinc(np.arange(-_HALF_TAPS, _HALF_TAPS + 1) / _DECIMATION)
+    taps *= np.hamming(len(taps))
+    column = np.pad(taps / taps.sum(), (0, HOP_SAMPLES - _DECIMATION))
+    return np.stack([np.roll(column, _DECIMATION * i) for i in range(_ENVELOPE_HOP)], axis=1)
+
+
+@constant
+def _windowed_dft() -> np.ndarray:
+    dft = np.fft.rfft(np.diag(np.hanning(_ENVELOPE_FRAME)), 256)[:, :_BINS]
+    return np.concatenate([dft.real, dft.imag], axis=1)
+
+
+@constant
+def _band_weights() -> np.ndarray:
+    weights = np.zeros((_BINS, AMS_SIZE))
+    for band, (first, width) in enumerate(zip(_FIRST_BINS, _WIDTHS, strict=True)):
+        weights[first : first + width, band] = _SHAPES[width]
+    return weights
+
+
+def envelope(rectified: Tensor) -> Tensor:
+    """Low-pass and decimate to 4 kHz: (batch, 160·n + 27) -> (batch, 40·n)."""
+    hops = rectified.unfold(1, HOP_SAMPLES + ENVELOPE_MARGIN_SAMPLES, HOP_SAMPLES)
+    return (hops.contiguous() @ _decimator(hops)).flatten(1)
+
+
+def modulation_spectra(envelope_4k: Tensor) -> Tensor:
+    """(batch, 40·(frames + 1)) -> (batch, frames, 15) magnitudes."""
+    frames = envelope_4k.unfold(1, _ENVELOPE_FRAME, _ENVELOPE_HOP).contiguous()
+    real_squared, imaginary_squared = (frames @ _windowed_dft(frames)).square().split(_BINS, 2)
+    return (real_squared + imaginary_squared).sqrt() @ _band_weights(frames)
+
+
+def ams(signal: Tensor) -> Tensor:
+    """AMS over 20 ms of (..., samples) at 16 kHz, as (..., frames, 15). It scales with level.
+
+    As in the reference, row t describes frame t − 1. Row 0 repeats row 1.
+    """
+
+    def feature(rows: Tensor) -> Tensor:
+        rectified = rows.abs()
+        reflected = 2 * rectified[:, :1] - rectified[:, 1 : _HALF_TAPS + 1].flip(1)
+        padded = pad(torch.cat([reflected, rectified], dim=1), (0, _HALF_TAPS))
+        values = modulation_spectra(pad(envelope(padded), (_ENVELOPE_HOP, 0)))
+        return torch.cat([values[:, :1], values], dim=1)
+
+    return of_whole_clip(signal, feature)

@@ -1,0 +1,136 @@
+"""RASTA-PLP (Hermansky and Morgan 1994) and MFCC, with the reference's settings."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask.features.context import filter_frames
+from earmask.features.framing import FFT_SIZE, of_whole_clip, power_spectra
+from earmask.grid import FRAME_SAMPLES, HIGH_HZ, HOP_SAMPLES, SAMPLE_RATE
+from earmask.state import State
+from earmask.tensors import constant
+
+PLP_ORDER = 12
+MFCC_SIZE = 31
+_BARK_BANDS = 21
+_MEL_BANDS = 64
+_BIN_HZ = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
+_BARK_CENTRES = np.linspace(0, 6 * np.arcsinh(HIGH_HZ / 600), _BARK_BANDS)
+_FULL_SCALE_POWER = 32768.0**2  # the reference works on 16-bit values
+
+_RASTA_SLOPE = (-0.2, -0.1, 0.0, 0.1, 0.2)
+_RASTA_POLE = 0.94
+_RASTA_TAPS = 256  # the pole's response has fallen to 10⁻⁷ by then
+_RASTA_DECAY = tuple(_RASTA_POLE ** np.arange(_RASTA_TAPS)[::-1])
+
+
+def _lifter(size: int) -> np.ndarray:
+    return np.maximum(np.arange(size), 1) ** 0.6
+
+
+@constant
+def _bark_weights() -> np.ndarray:
+    distance = 6 * np.arcsinh(_BIN_HZ[:, None] / 600) - _BARK_CENTRES
+    exponent = np.minimum(0, np.minimum(distance + 0.5, -2.5 * (distance - 0.5)))
+    return np.where(exponent > -20, 10**exponent, 0)  # denormal products are slow
+
+
+@constant
+def _loudness_to_autocorrelation() -> np.ndarray:
+    """Equal loudness, the copying of the two edge bands, and the inverse DFT, as one matrix."""
+    f2 = (600 * np.sinh(_BARK_CENTRES / 6)) ** 2
+    equal_loudness = (f2 / (f2 + 1.6e5)) ** 2 * (f2 + 1.44e6) / (f2 + 9.61e6)
+    inner = np.clip(np.arange(_BARK_BANDS), 1, _BARK_BANDS - 2)
+    return np.fft.irfft(np.diag(equal_loudness**0.33)[:, inner])[:, : PLP_ORDER + 1].T
+
+
+@constant
+def _plp_scale() -> np.ndarray:
+    return _lifter(PLP_ORDER + 1) / np.maximum(np.arange(PLP_ORDER + 1), 1)
+
+
+def _all_pole_cepstra(autocorrelation: Tensor) -> Tensor:
+    """(13, n) lags -> (n, 13) liftered cepstra of the order-12 model, by Levinson's recursion."""
+    error = autocorrelation[:1]
+    polynomial = torch.ones_like(error)
+    for order in range(1, PLP_ORDER + 1):
+        reverse = pad(polynomial, (0, 0, 0, 1)).flip(0)
+        mismatch = (reverse * autocorrelation[: order + 1]).sum(0, keepdim=True)
+        reflection = mismatch / error
+        polynomial = reverse.flip(0) - reflection * reverse
+        error = error - reflection * mismatch
+    # Newton's identities give n·c_n from the coefficients; `sums` holds them, newest first.
+    sums = -polynomial[1:2]
+    for n in range(2, PLP_ORDER + 1):
+        newest = -n * polynomial[n : n + 1] - (polynomial[1:n] * sums).sum(0, keepdim=True)
+        sums = torch.cat([newest, sums])
+    return torch.cat([error.log(), sums.flip(0)]).T * _plp_scale(error)
+
+
+def rasta_plp_of(power: Tensor, sounding: Tensor, state: State) -> Tensor:
+    """(batch, frames, 257) power spectra -> (batch, frames, 13).
+
+    The filter ignores a slope that touches a frame where `sounding`, (batch, frames, 1), is 0. So
+    it stays at rest for the first five frames, as the reference's does.
+    """
+    log_energy = (power @ _bark_weights(power)).log()
+    slope = filter_frames(state.with_past("rasta.energy", log_energy, 4), _RASTA_SLOPE)
+    settled = state.with_past("rasta.sounding", sounding, 5).unfold(1, 6, 1).amin(3)
+    slopes = state.with_past("rasta.slope", slope * settled, _RASTA_TAPS - 1)
+    loudness = (0.33 * filter_frames(slopes, _RASTA_DECAY)).exp().flatten(0, 1)
+    cepstra = _all_pole_cepstra(_loudness_to_autocorrelation(loudness) @ loudness.T)
+    return cepstra.reshape(power.shape[0], power.shape[1], PLP_ORDER + 1)
+
+
+@constant
+def _mel_weights() -> np.ndarray:
+    """Slaney's triangles of equal area."""
+    mel = np.linspace(0, 15 + 27 * np.log(HIGH_HZ / 1000) / np.log(6.4), _MEL_BANDS + 2)
+    edges_hz = np.where(mel < 15, 200 * mel / 3, 1000 * 6.4 ** ((mel - 15) / 27))
+    triangles = [
+        np.interp(_BIN_HZ, corners, [0, 2 / (corners[2] - corners[0]), 0])
+        for corners in np.lib.stride_tricks.sliding_window_view(edges_hz, 3)
+    ]
+    return np.stack(triangles, axis=1)
+
+
+@constant
+def _liftered_dct() -> np.ndarray:
+    angles = np.pi / _MEL_BANDS * np.outer(np.arange(_MEL_BANDS) + 0.5, np.arange(MFCC_SIZE))
+    dct = np.sqrt(2 / _MEL_BANDS) * np.cos(angles)
+    dct[:, 0] /= np.sqrt(2)
+    return dct * _lifter(MFCC_SIZE)
+
+
+def pre_emphasised(samples: Tensor) -> Tensor:
+    """x[n] − 0.97·x[n − 1], one sample shorter than its input."""
+    return torch.sub(samples[:, 1:], samples[:, :-1], alpha=0.97)
+
+
+def mfcc_of(power: Tensor) -> Tensor:
+    """(batch, frames, 257) power spectra, all above zero -> (batch, frames, 31)."""
+    return (power @ _mel_weights(power)).log() @ _liftered_dct(power)
+
+
+def rasta_plp(signal: Tensor) -> Tensor:
+    """RASTA-PLP of (..., samples) at 16 kHz, as (..., frames, 13). Full scale is 1."""
+
+    def feature(rows: Tensor) -> Tensor:
+        power = _FULL_SCALE_POWER * power_spectra(pad(rows, (HOP_SAMPLES, 0)), FRAME_SAMPLES)
+        return rasta_plp_of(power + FRAME_SAMPLES, torch.ones_like(power[..., :1]), State())
+
+    return of_whole_clip(signal, feature)
+
+
+def mfcc(signal: Tensor) -> Tensor:
+    """MFCC 0 to 30 of (..., samples) at 16 kHz, as (..., frames, 31). Full scale is 1.
+
+    Power is floored far below 16-bit rounding noise, so that digital silence stays finite.
+    """
+
+    def feature(rows: Tensor) -> Tensor:
+        power = power_spectra(pre_emphasised(pad(rows, (HOP_SAMPLES + 1, 0))), FRAME_SAMPLES)
+        return mfcc_of((_FULL_SCALE_POWER * power).clamp_min(1e-10))
+
+    return of_whole_clip(signal, feature)

@@ -1,0 +1,7 @@
+"""Running a checkpoint. Nothing here imports the training stack."""
+
+from earmask.inference.enhancer import Enhancer, load
+from earmask.inference.estimator import Estimator
+from earmask.inference.stream import Stream
+
+__all__ = ["Enhancer", "Estimator", "Stream", "load"]

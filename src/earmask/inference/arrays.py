@@ -1,0 +1,70 @@
+"""The one door for callers' audio: checks it, and gives results back in the same form."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earmask.errors import EarmaskError
+
+MIN_RATE, MAX_RATE = 8_000, 192_000
+_MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in float32
+
+
+def checked_rate(sample_rate: float) -> int:
+    if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate != int(sample_rate):
+        raise EarmaskError(
+            f"the sample rate is {sample_rate} Hz, not a whole number from {MIN_RATE} to {MAX_RATE}"
+        )
+    return int(sample_rate)
+
+
+@dataclass(frozen=True)
+class Form:
+    """The type, number format, device and channels in which audio came."""
+
+    is_numpy: bool = True
+    dtype: torch.dtype = torch.float32
+    device: torch.device = torch.device("cpu")  # noqa: RUF009
+    leading: tuple[int, ...] = ()
+
+    def like(self, values: Tensor) -> Any:
+        """(channels, ...) float32 values as the caller's kind of array."""
+        values = values.reshape(*self.leading, *values.shape[1:]).to(self.device)
+        return values.numpy() if self.is_numpy else values
+
+    def restore(self, audio: Tensor) -> Any:
+        """(channels, samples) float32 audio in the caller's number format too."""
+        if not self.dtype.is_floating_point:
+            limits, rounded = torch.iinfo(self.dtype), audio.double().round()
+            audio = rounded.clamp(limits.min, limits.max)
+            if clipped := int((audio != rounded).sum()):
+                warnings.warn(f"{clipped} samples clipped; pass float audio instead", stacklevel=3)
+        return self.like(audio.to(self.dtype))
+
+
+def admit(audio: Any, device: torch.device) -> tuple[Tensor, Form]:
+    """Return `audio` as finite float32 (channels, samples) on `device`, and the form it had."""
+    is_numpy = not isinstance(audio, Tensor)
+    if is_numpy:
+        array = np.asarray(audio)
+        if array.dtype.kind not in "fi":
+            raise EarmaskError(f"audio must be an array of floats or signed integers, not {array.dtype}")
+        audio = torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    if audio.is_complex() or not audio.dtype.is_signed:
+        raise EarmaskError(f"audio must be an array of floats or signed integers, not {audio.dtype}")
+    shape = tuple(audio.shape)
+    if audio.ndim not in (1, 2) or shape[:-1] == (0,):
+        raise EarmaskError(f"audio must be (samples,) or (channels, samples), not {shape}")
+    # No device has more than 8 channels and delivers 8 samples at a time.
+    if audio.ndim == 2 and (0 < shape[1] <= 8 < shape[0] or shape[0] > max(shape[1], 256)):
+        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
+    rows = torch.atleast_2d(audio.detach()).to(device, torch.float32)
+    if rows.numel():
+        low, high = torch.stack([rows.amin(), rows.amax()]).tolist()
+        if not -_MAX_AMPLITUDE < low <= high < _MAX_AMPLITUDE:
+            raise EarmaskError("the audio holds NaN, infinite or absurdly large samples")
+    return rows, Form(is_numpy, audio.dtype, audio.device, shape[:-1])

@@ -1,0 +1,90 @@
+"""The model as its users meet it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earmask.inference.arrays import admit
+from earmask.inference.checkpoint import load_estimator
+from earmask.inference.estimator import Estimator
+from earmask.inference.precision import checked_device, prepare
+from earmask.inference.stream import Stream
+
+Audio = TypeVar("Audio", np.ndarray, Tensor)
+
+
+class Enhancer:
+    """A trained model on a device. It keeps no state, so threads may share it.
+
+    `lc_db` is the local criterion of the IBM that its binary mask estimates, and `record` says how
+    it was trained.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        name: str,
+        record: dict[str, Any],
+        device: str | torch.device = "cpu",
+        precision: str = "auto",
+    ) -> None:
+        self.estimator, self.name, self.record = estimator, name, record
+        self.lc_db = estimator.lc_db
+        self.device = checked_device(device)
+        self.precision = prepare(estimator, self.device, precision)
+
+    def __repr__(self) -> str:
+        return f"<earmask model {self.name!r} on {self.device} in {self.precision}>"
+
+    def enhance(
+        self,
+        audio: Audio,
+        sample_rate: int,
+        mask: str = "soft",
+        *,
+        attenuation_limit_db: float | None = None,
+    ) -> Audio:
+        """Remove the noise from (samples,) or (channels, samples) at 8 to 192 kHz.
+
+        The result has the input's type, shape, level and timing. `mask="binary"` keeps or drops
+        each unit, as the paper does. No band is turned down by more than `attenuation_limit_db`.
+        """
+        stream = self.stream(sample_rate, mask, attenuation_limit_db=attenuation_limit_db)
+        return stream.flush(audio)
+
+    def estimate_mask(self, audio: Audio, sample_rate: int, mask: str = "soft") -> Audio:
+        """The gains that `enhance` applies: (..., frames, 64), a row for each whole 10 ms."""
+        rows, form = admit(audio, self.device)
+        parts: list[Tensor] = []
+        self.stream(sample_rate, mask, on_mask=parts.append).flush(rows)
+        return form.like(torch.cat(parts, dim=1))
+
+    def stream(
+        self,
+        sample_rate: int,
+        mask: str = "soft",
+        *,
+        attenuation_limit_db: float | None = None,
+        on_mask: Callable[[Tensor], object] | None = None,
+    ) -> Stream:
+        """Start enhancing a signal block by block.
+
+        `on_mask` is called with the mask's new rows, (channels, frames, 64), as they are made.
+        """
+        return Stream(self.estimator, self.device, sample_rate, mask, attenuation_limit_db, on_mask)
+
+
+def load(
+    model: str | Path = "default", device: str | torch.device = "cpu", precision: str = "auto"
+) -> Enhancer:
+    """Load "default", "healy2014", "live", a checkpoint file or a run folder.
+
+    `precision` is the network's: "float32", "bfloat16", "int8", or "auto" for the fastest that
+    the device has in hardware.
+    """
+    estimator, record = load_estimator(model)
+    return Enhancer(estimator, str(model), record, device, precision)

@@ -1,0 +1,179 @@
+"""Blocks of any size and rate through an estimator. Enhancing a whole clip is one such stream."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask.audio.resampling import Resampler
+from earmask.auditory import centre_frequencies_hz
+from earmask.errors import EarmaskError
+from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
+from earmask.inference.arrays import Form, admit, checked_rate
+from earmask.inference.estimator import Estimator
+from earmask.state import State
+
+MASKS = ("soft", "binary")
+# Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
+_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**18}
+# The CPU's matrix library compiles a kernel for each new shape, so shapes are kept few.
+_STEP_MULTIPLE = 8
+_TOP_BANDS = 6
+
+
+def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, float]:
+    """The `binary` and `floor` of `Estimator.gains`."""
+    if mask not in MASKS:
+        raise EarmaskError(f"mask must be 'soft' or 'binary', not {mask!r}")
+    limit_db = math.inf if attenuation_limit_db is None else attenuation_limit_db
+    if not limit_db >= 0:
+        raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db}")
+    return mask == "binary", 10 ** (-limit_db / 20)
+
+
+class _RateBridge:
+    """Carries audio of another rate to 16 kHz and back, without losing what 16 kHz cannot hold.
+
+    The input itself is scaled by the top bands' gain g. Only the difference that the mask makes,
+    M − g, is resynthesised at 16 kHz and resampled back.
+    """
+
+    def __init__(self, rate: int, channels: int, device: torch.device) -> None:
+        self._rate = rate
+        self._down, self._up = Resampler(rate, SAMPLE_RATE), Resampler(SAMPLE_RATE, rate)
+        self.delay_s = self._down.delay_s + self._up.delay_s
+        top = int((centre_frequencies_hz() < 0.501 * rate).sum())
+        self._top_bands = slice(top - _TOP_BANDS, top)
+        self._input = self._gains = torch.zeros(channels, 0, device=device)
+        self._sent = 0
+
+    def down(self, block: Tensor) -> Tensor:
+        self._input = torch.cat([self._input, block], dim=1)
+        return self._down.push(block)
+
+    def top_gain(self, mask: Tensor) -> Tensor:
+        return mask[..., self._top_bands].mean(2, keepdim=True)
+
+    def up(self, difference: Tensor, top_gains: Tensor) -> Tensor:
+        self._gains = torch.cat([self._gains, top_gains[..., 0]], dim=1)
+        output = self._up.push(difference)
+        count = output.shape[1]
+        first_frame, offset = divmod(self._sent * FRAME_RATE, self._rate)
+        frames = torch.arange(count, dtype=torch.float64, device=output.device)
+        frames.mul_(FRAME_RATE).add_(offset).div_(self._rate)
+        # The same raised-cosine cross-fade as resynthesis makes between frames.
+        fade = frames.frac().float().mul_(math.pi / 2).sin_().square_()
+        index = frames.long().expand(len(output), -1)
+        gain = self._gains.gather(1, index).lerp_(self._gains[:, 1:].gather(1, index), fade)
+        output = output.addcmul(gain, self._input[:, :count])
+        self._sent += count
+        self._input = self._input[:, count:]
+        self._gains = self._gains[:, self._sent * FRAME_RATE // self._rate - first_frame :]
+        return output
+
+
+class Stream:
+    """One signal's way through a model. Make it with `Enhancer.stream`.
+
+    `latency_ms` is the longest that a sample waits between `push` and being returned, not counting
+    computation or the caller's own block size. Streams share no state with one another.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        device: torch.device,
+        sample_rate: int,
+        mask: str = "soft",
+        attenuation_limit_db: float | None = None,
+        on_mask: Callable[[Tensor], object] | None = None,
+    ) -> None:
+        self._estimator, self._device, self._on_mask = estimator, device, on_mask
+        self._rate = checked_rate(sample_rate)
+        self._gain_options = gain_options(mask, attenuation_limit_db)
+        self._state = State()
+        self._form: Form | None = None
+        self._is_flushed = False
+        self._received = self._sent = self._frames_done = 0
+        self._start(channels=1)
+        model_s = (estimator.delay_frames * HOP_SAMPLES + estimator.step_samples) / SAMPLE_RATE
+        self.latency_ms = 1000 * (model_s + (self._bridge.delay_s if self._bridge else 0))
+
+    def push(self, block: Any) -> Any:
+        """Take (samples,) or (channels, samples); return the samples now finished, perhaps none."""
+        return self._take(block, is_last=False)
+
+    def flush(self, block: Any = None) -> Any:
+        """End the stream, after a last `block` if one is given, and return all that is left."""
+        if block is None:
+            block = (self._form or Form()).restore(self._pending[:, :0])
+        return self._take(block, is_last=True)
+
+    def _start(self, channels: int) -> None:
+        self._pending = torch.zeros(channels, 0, device=self._device)  # less than a step, at 16 kHz
+        is_native = self._rate == SAMPLE_RATE
+        self._bridge = None if is_native else _RateBridge(self._rate, channels, self._device)
+
+    @torch.no_grad()
+    def _take(self, block: Any, is_last: bool) -> Any:
+        if self._is_flushed:
+            raise EarmaskError("this stream was flushed; start another with model.stream()")
+        audio, form = admit(block, self._device)
+        if self._form is None:
+            self._start(len(audio))
+        elif form.leading != self._form.leading:
+            raise EarmaskError(
+                f"this stream has {len(self._pending)} channels, in blocks of shape "
+                f"{(*self._form.leading, 'samples')}, but got {(*form.leading, audio.shape[1])}"
+            )
+        self._form, self._is_flushed = form, is_last
+        self._received += audio.shape[1]
+
+        frames = max(_BLOCK_FRAMES[self._device.type] // len(audio) // 16 * 16, 64)
+        *parts, rest = audio.split(frames * self._rate // FRAME_RATE, dim=1)
+        output = audio.new_empty(len(audio), self._received - self._sent)
+        filled = 0
+        for part in (*parts, rest):
+            finished = self._advance(part, is_last and part is rest)[:, : output.shape[1] - filled]
+            output[:, filled : filled + finished.shape[1]] = finished
+            filled += finished.shape[1]
+        self._sent += filled
+        return form.restore(output[:, :filled])
+
+    @torch.inference_mode()
+    def _advance(self, audio: Tensor, is_last: bool) -> Tensor:
+        estimator, bridge = self._estimator, self._bridge
+        if is_last:
+            audio = pad(audio, (0, self._silence_to_flush(audio.shape[1])))
+        samples = torch.cat([self._pending, bridge.down(audio) if bridge else audio], dim=1)
+        whole = samples.shape[1] // estimator.step_samples * estimator.step_samples
+        block, self._pending = samples[:, :whole], samples[:, whole:]
+        if whole == 0:
+            return block
+
+        mask = estimator.gains(estimator.logits(block, self._state), *self._gain_options)
+        # The first rows and samples out of a fresh state belong to the silence before the signal.
+        early_rows = max(0, estimator.mask_delay_frames - self._frames_done)
+        early_samples = max(0, estimator.delay_frames - self._frames_done) * HOP_SAMPLES
+        if self._on_mask:
+            frames = self._received * FRAME_RATE // self._rate
+            end = frames + estimator.mask_delay_frames - self._frames_done
+            self._on_mask(mask[:, early_rows : max(0, end)])
+        self._frames_done += mask.shape[1]
+        if bridge is None:
+            return estimator.resynthesise(block, mask, self._state)[:, early_samples:]
+        top_gain = bridge.top_gain(mask)
+        difference = estimator.resynthesise(block, mask - top_gain, self._state)
+        return bridge.up(difference[:, early_samples:], top_gain[:, early_rows:])
+
+    def _silence_to_flush(self, last_samples: int) -> int:
+        """Enough to outlast the latency, and to make the last block a round number of steps."""
+        step_s = self._estimator.step_samples / SAMPLE_RATE
+        waiting_s = self._pending.shape[1] / SAMPLE_RATE + last_samples / self._rate
+        steps = math.floor((waiting_s + self.latency_ms / 1000) / step_s)
+        block_s = -(-steps // _STEP_MULTIPLE) * _STEP_MULTIPLE * step_s
+        silence_s = max(block_s - waiting_s, self.latency_ms / 1000)
+        return math.ceil(silence_s * self._rate)
