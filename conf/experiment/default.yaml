@@ -1,0 +1,13 @@
+# @package _global_
+# The band network for files.
+defaults:
+  - override /mixing: varied
+  - override /features: spectral
+  - override /network: band
+  - override /resynthesis: short
+  - override /target: irm
+  - override /loss: signal
+  - override /optimizer: muon
+
+data: {batch_size: 48, clip_s: 4, valid_mixtures: 288}
+trainer: {max_epochs: 20, steps_per_epoch: 1000, select_by: loss, gradient_clip_val: 1, log_every_n_steps: 50}

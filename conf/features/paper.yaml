@@ -1,0 +1,3 @@
+name: paper
+normalisation: training # or recent
+window_frames: 300

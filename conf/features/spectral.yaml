@@ -1,0 +1,2 @@
+name: spectral
+window_frames: 300

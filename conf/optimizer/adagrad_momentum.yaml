@@ -1,0 +1,5 @@
+name: adagrad_momentum
+lr: 0.0015
+momentum: 0.9
+early_momentum: 0.5
+early_epochs: 5

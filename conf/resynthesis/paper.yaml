@@ -1,0 +1,3 @@
+span_samples: 2048
+tapered: false
+sharpness: 1

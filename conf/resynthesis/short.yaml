@@ -1,0 +1,3 @@
+span_samples: 512
+tapered: true
+sharpness: 3

@@ -1,0 +1,4 @@
+# The ideal binary mask.
+name: ibm
+lc_db: -10
+threshold: 0.5 # the binary mask is 1 where the output exceeds this

@@ -1,0 +1,4 @@
+# The ideal ratio mask.
+name: irm
+lc_db: -10
+threshold: 0.3 # the ratio mask of a unit at the criterion

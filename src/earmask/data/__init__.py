@@ -1,0 +1,1 @@
+"""Corpora, generated noises, and the mixtures drawn from them."""

@@ -1,0 +1,129 @@
+"""Recordings decoded once to 16 kHz mono, in a file that is mapped rather than loaded.
+
+Each source has a folder with `index.json` and a file of 16-bit samples. Samples are only ever
+appended, so a running job is not disturbed when another finds that the corpus has changed.
+"""
+
+import hashlib
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from tqdm import tqdm
+
+from earmask.audio import read_mono
+from earmask.data.sources import Recording
+from earmask.errors import EarmaskError
+from earmask.files import atomic_path
+from earmask.grid import FRAME_SAMPLES
+
+_FULL_SCALE = 32767
+_SILENT_RMS = 1e-6
+_FILES_AT_ONCE = 16
+
+
+@cache
+def _mapped(store: Path, size: int) -> np.ndarray:
+    return np.asarray(np.memmap(store, np.int16, "r", shape=(size,)))
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A stretch of the cache. `rms` is that of the whole recording."""
+
+    recording: Recording
+    store: tuple[Path, int]  # the file, and its length in samples
+    offset: int
+    samples: int
+    scale: float
+    rms: float
+    first: int = 0  # where in the recording the stretch begins
+
+    def read(self, start: int, count: int) -> np.ndarray:
+        """Up to `count` float32 samples from `start`, scaled as if the recording's RMS were 1."""
+        stretch = _mapped(*self.store)[self.offset + self.first :][: self.samples]
+        return stretch[start : start + count] * np.float32(self.scale / self.rms)
+
+
+def load_clips(
+    recordings: list[Recording], source: str, cache_dir: Path
+) -> tuple[list[Clip], list[str]]:
+    """Decode what is new or changed. Returns the usable clips, and why each other file is not."""
+    folder = cache_dir / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    store, index_path = folder / "samples.int16", folder / "index.json"
+    stamps = [_stamp(recording) for recording in recordings]
+    with FileLock(folder / "lock"):
+        index = _read_index(index_path, store)
+        new = {s: one for s, one in zip(stamps, recordings, strict=True) if s not in index}
+        faults = _append(new, store, index)
+        if len(faults) < len(new):
+            with atomic_path(index_path) as partial:
+                partial.write_text(json.dumps(index))
+        place = store, store.stat().st_size // 2
+    pairs = zip(recordings, stamps, strict=True)
+    return [Clip(one, place, *index[stamp]) for one, stamp in pairs if stamp in index], faults
+
+
+def _stamp(recording: Recording) -> str:
+    """Text that changes when the recording's files do."""
+    parts = []
+    for path in filter(None, (recording.path, recording.minus)):
+        status = path.stat() if path.exists() else None
+        parts.append(f"{path}|{status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)}")
+    return "|".join(parts)
+
+
+def _read_index(path: Path, store: Path) -> dict[str, Any]:
+    """Stamp -> [offset, samples, scale, rms], for the entries that the store really holds."""
+    if not (path.exists() and store.exists()):
+        return {}
+    index, held = json.loads(path.read_text()), store.stat().st_size // 2
+    return {stamp: entry for stamp, entry in index.items() if entry[0] + entry[1] <= held}
+
+
+def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]) -> list[str]:
+    faults, stamps = [], list(recordings)
+    with (
+        store.open("ab") as file,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+        tqdm(total=len(stamps), desc="decoding", unit="file", delay=1, leave=False) as progress,
+    ):
+        file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample
+        for first in range(0, len(stamps), _FILES_AT_ONCE):
+            batch = stamps[first : first + _FILES_AT_ONCE]
+            for stamp, job in [(s, pool.submit(_decode, recordings[s])) for s in batch]:
+                try:
+                    samples, scale, rms = job.result()
+                except EarmaskError as error:
+                    faults.append(str(error))
+                else:
+                    index[stamp] = [file.tell() // 2, len(samples), scale, rms]
+                    file.write(samples.data)
+                progress.update()
+    return faults
+
+
+def _decode(recording: Recording) -> tuple[np.ndarray, float, float]:
+    audio = read_mono(recording.path)
+    if recording.minus:
+        clean = read_mono(recording.minus)
+        if abs(len(clean) - len(audio)) > 1:  # resampling may round differently
+            raise EarmaskError(f"{recording.path}: is not as long as {recording.minus}")
+        audio = np.resize(audio, len(clean)) - clean
+    if len(audio) < FRAME_SAMPLES:
+        raise EarmaskError(f"{recording.path}: is shorter than 20 ms")
+    rms = float(audio.std(dtype=np.float64))
+    if not np.isfinite(rms):
+        raise EarmaskError(f"{recording.path}: holds NaN or infinite samples")
+    if rms < _SILENT_RMS:
+        cause = f"is the same as {recording.minus}" if recording.minus else "is silent"
+        raise EarmaskError(f"{recording.path}: {cause}")
+    scale = float(np.abs(audio).max()) / _FULL_SCALE
+    return np.round(audio / scale).astype(np.int16), scale, rms

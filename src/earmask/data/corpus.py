@@ -1,0 +1,108 @@
+"""A set of clips to draw from, and its division into training and validation."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from earmask.data.cache import Clip
+from earmask.errors import EarmaskError
+from earmask.grid import SAMPLE_RATE
+
+_PAUSE_S = 0.35  # mean length of the silence put between utterances
+_FROM_THE_START = 0.3  # share of draws that begin where an utterance does
+_QUIET_RMS = 0.05  # of the recording's: a stretch below this is drawn again
+_ATTEMPTS = 100
+
+
+def split(clips: Sequence[Clip], share: float, by_group: bool) -> tuple[list[Clip], list[Clip]]:
+    """Hold out `share` of the groups, or else of the files, or else of the only file's length.
+
+    The choice does not depend on the job's seed, so that jobs can be compared.
+    """
+    if len(clips) == 1:
+        (clip,) = clips
+        kept = clip.samples - max(1, round(share * clip.samples))
+        rest = replace(clip, first=kept, samples=clip.samples - kept)
+        return [replace(clip, samples=kept)], [rest]
+    by_group = by_group and len({clip.recording.group for clip in clips}) > 1
+    keys = [(by_group and clip.recording.group) or str(clip.recording.path) for clip in clips]
+    names = list(dict.fromkeys(keys))
+    count = min(max(1, round(share * len(names))), len(names) - 1)
+    held = {names[i] for i in np.random.default_rng(0).permutation(len(names))[:count]}
+    return (
+        [clip for clip, key in zip(clips, keys, strict=True) if key not in held],
+        [clip for clip, key in zip(clips, keys, strict=True) if key in held],
+    )
+
+
+class Corpus:
+    """Draws a group in proportion to weight · duration^`balance`, then a clip by its duration.
+
+    A `balance` of 1 treats every second alike, and 0 every talker or class.
+    """
+
+    def __init__(
+        self, clips: Sequence[Clip], balance: float = 1, weights: Mapping[str, float] | None = None
+    ) -> None:
+        self.clips = clips
+        groups = defaultdict(list)
+        for clip in clips:
+            groups[clip.recording.group.casefold()].append(clip)
+        self._groups = list(groups.values())
+        self._clip_ends = [np.cumsum([clip.samples for clip in group]) for group in self._groups]
+        factors = {str(name).casefold(): weight for name, weight in (weights or {}).items()}
+        sizes = np.array([ends[-1] for ends in self._clip_ends], float)
+        self._group_ends = np.cumsum(sizes**balance * [factors.get(name, 1) for name in groups])
+        if not self._group_ends[-1] > 0:
+            raise EarmaskError("every talker or noise class has a weight of 0")
+
+    def clip(self, rng: np.random.Generator) -> Clip:
+        return self._clip_of(pick(self._group_ends, rng), rng)
+
+    def _clip_of(self, group: int, rng: np.random.Generator) -> Clip:
+        return self._groups[group][pick(self._clip_ends[group], rng)]
+
+    def speech(self, samples: int, rng: np.random.Generator, pauses: bool = True) -> np.ndarray:
+        """One talker for `samples`: utterances one after another, with pauses between them."""
+        for _ in range(_ATTEMPTS):
+            group = pick(self._group_ends, rng)
+            stream, position = np.zeros(samples, np.float32), 0
+            while position < samples:
+                clip = self._clip_of(group, rng)
+                if position == 0 and not (pauses and rng.random() < _FROM_THE_START):
+                    start = int(rng.integers(max(clip.samples - samples, clip.samples // 2) + 1))
+                else:
+                    start = 0
+                    pause = round(pauses * rng.exponential(_PAUSE_S) * SAMPLE_RATE)
+                    position = min(samples, position + pause)
+                part = clip.read(start, samples - position)
+                stream[position : position + len(part)] = part
+                position += len(part)
+            if is_audible(stream):
+                return stream
+        raise EarmaskError(f"{clip.recording.path}: this and the other speech is nearly all silence")
+
+    def noise(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+        """One recording for `samples`, looped, from anywhere in it."""
+        for _ in range(_ATTEMPTS):
+            clip = self.clip(rng)
+            stretch = looped(clip, int(rng.integers(clip.samples)), samples)
+            if is_audible(stretch):
+                return stretch
+        raise EarmaskError(f"{clip.recording.path}: this and the other noise is nearly all silence")
+
+
+def looped(clip: Clip, start: int, samples: int) -> np.ndarray:
+    head = clip.read(start, samples)
+    missing = samples - len(head)
+    return np.concatenate([head, np.resize(clip.read(0, missing), missing)]) if missing else head
+
+
+def is_audible(stretch: np.ndarray) -> bool:
+    return bool(np.einsum("i,i", stretch, stretch) > _QUIET_RMS**2 * len(stretch))
+
+
+def pick(cumulative_weights: np.ndarray, rng: np.random.Generator) -> int:
+    return int(cumulative_weights.searchsorted(rng.random() * cumulative_weights[-1], "right"))

@@ -1,0 +1,138 @@
+"""The arithmetic half of a mixture, batched on the training device without waiting for it.
+
+Speed, equalisation, band limits and rooms are all applied to one spectrum of the whole clip. The
+result is circular: a room's tail wraps round to the start, where it stands for earlier sound.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate, pad
+
+from earmask.data.drawing import EQUALISER_KNOTS, ROOM_SAMPLES, Draw, Source
+from earmask.grid import HIGH_HZ, SAMPLE_RATE
+from earmask.tensors import constant, without_autocast
+
+
+class Sources(NamedTuple):
+    """A batch of `Source`. Steps that no row needs are None."""
+
+    by_length: list[Tensor]  # (rows, samples) for each speed
+    order: Tensor  # where each mixture's row is among them
+    equaliser_db: Tensor | None
+    drift_db: Tensor | None
+    room_rows: Tensor
+    rooms: Tensor
+
+
+class Draws(NamedTuple):
+    """A batch of `Draw`."""
+
+    speech: Sources
+    noise: Sources
+    snr_db: Tensor
+    level_dbfs: Tensor
+    passband_hz: Tensor | None
+    samples: int
+
+
+def collate(draws: Sequence[Draw], samples: int) -> Draws:
+    speech, noise, snr_db, level_dbfs, passband_hz = zip(*draws, strict=True)
+    is_limited = any(math.isfinite(high_hz) for _, high_hz in passband_hz)
+    return Draws(
+        _collate_sources(speech),
+        _collate_sources(noise),
+        _stack(snr_db),
+        _stack(level_dbfs),
+        _stack(passband_hz) if is_limited else None,
+        samples,
+    )
+
+
+def _stack(rows: Sequence[object]) -> Tensor:
+    return torch.from_numpy(np.array(rows, np.float32))
+
+
+def _collate_sources(sources: Sequence[Source]) -> Sources:
+    waves, equaliser_db, drift_db, rooms = zip(*sources, strict=True)
+    lengths = [len(wave) for wave in waves]
+    room_rows = [row for row, room in enumerate(rooms) if room is not None]
+    return Sources(
+        [_stack([w for w in waves if len(w) == length]) for length in sorted(set(lengths))],
+        torch.tensor(lengths).argsort(stable=True).argsort(),
+        _stack(equaliser_db) if np.any(equaliser_db) else None,
+        _stack(drift_db) if np.any(drift_db) else None,
+        torch.tensor(room_rows, dtype=torch.long),
+        _stack([rooms[row] for row in room_rows]).view(-1, ROOM_SAMPLES),
+    )
+
+
+@without_autocast
+def noise_gain(speech: Tensor, noise: Tensor, snr_db: float | Tensor) -> Tensor:
+    """The (..., 1) factor on (..., samples) noise that gives the clip `snr_db`; 0 if it is silent."""
+    speech_norm, noise_norm = (x.norm(dim=-1, keepdim=True) for x in (speech, noise))
+    return (speech_norm / noise_norm * 10 ** (-snr_db / 20)).where(noise_norm > 0, 0)
+
+
+def mix(draws: Draws) -> tuple[Tensor, Tensor]:
+    """(batch, samples) speech and noise, whose sum is the mixture."""
+    with torch.autocast(draws.snr_db.device.type, enabled=False):
+        passband = None if draws.passband_hz is None else _passband(draws.passband_hz, draws.samples)
+        speech, noise = (_altered(s, draws.samples, passband) for s in (draws.speech, draws.noise))
+        snr_db = draws.snr_db[:, None]
+        gain = noise_gain(speech, noise, snr_db).where(snr_db > -math.inf, 1)  # NaN keeps its own
+        speech, noise = speech * (snr_db != -math.inf), noise * gain
+        rms = (speech + noise).norm(dim=1, keepdim=True) / draws.samples**0.5
+        level = 10 ** (draws.level_dbfs[:, None] / 20) / rms.clamp_min(1e-10)
+        return speech * level, noise * level
+
+
+@constant
+def _bins_hz(samples: int) -> np.ndarray:
+    return np.fft.rfftfreq(samples, 1 / SAMPLE_RATE)
+
+
+@constant
+def _knots_to_bins(samples: int) -> np.ndarray:
+    """Linear interpolation between knots spread evenly in log frequency."""
+    knots = np.log(np.geomspace(60, HIGH_HZ, EQUALISER_KNOTS))
+    bins = np.log(np.fft.rfftfreq(samples, 1 / SAMPLE_RATE) + 1)
+    return np.stack([np.interp(bins, knots, one) for one in np.eye(EQUALISER_KNOTS)])
+
+
+def _amplitude(level_db: Tensor) -> Tensor:
+    return (level_db * (math.log(10) / 20)).exp_()
+
+
+def _passband(edges_hz: Tensor, samples: int) -> Tensor:
+    log_hz = (_bins_hz(edges_hz, samples) + 1).log()
+    low, high = edges_hz.log().split(1, dim=1)
+    # Butterworth-like skirts: gentle below, as a telephone's are, and steep above.
+    return torch.sigmoid(6 * (log_hz - low)) * torch.sigmoid(48 * (high - log_hz))
+
+
+def _altered(sources: Sources, samples: int, passband: Tensor | None) -> Tensor:
+    gains = [] if passband is None else [passband]
+    if sources.equaliser_db is not None:
+        knots_db = sources.equaliser_db
+        gains.append(_amplitude(knots_db @ _knots_to_bins(knots_db, samples)))
+    if gains or len(sources.rooms) or any(w.shape[1] != samples for w in sources.by_length):
+        # Cutting or padding a spectrum resamples its signal.
+        spectra = [torch.fft.rfft(waves, norm="forward") for waves in sources.by_length]
+        spectrum = torch.cat([pad(s, (0, samples // 2 + 1 - s.shape[1])) for s in spectra])
+        spectrum = spectrum[sources.order]
+        if gains:
+            spectrum *= math.prod(gains)
+        if len(sources.rooms):
+            spectrum[sources.room_rows] *= torch.fft.rfft(sources.rooms, samples)
+        signal = torch.fft.irfft(spectrum, samples, norm="forward")
+    else:
+        (signal,) = sources.by_length
+    if sources.drift_db is None:
+        return signal
+    knots = _amplitude(sources.drift_db)[:, None]
+    return signal * interpolate(knots, samples, mode="linear", align_corners=True)[:, 0]

@@ -1,0 +1,87 @@
+"""The ways of naming a corpus: a folder, a file, a table, a LibriSpeech subset, or paired folders."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from earmask.audio import find_audio
+from earmask.errors import EarmaskError
+from earmask.tables import read_table
+
+LIBRISPEECH_PREFIX = "librispeech:"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_COLUMN_ALIASES = {
+    **dict.fromkeys(("file", "filename", "file_name", "filepath", "file_path", "wav"), "path"),
+    **dict.fromkeys(("talker", "speaker", "speaker_id", "class", "category"), "group"),
+}
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file, less the file `minus` if there is one. `group` is its talker or noise class, or ""."""
+
+    path: Path
+    group: str = ""
+    minus: Path | None = None
+
+
+def list_recordings(source: str, download_dir: Path) -> list[Recording]:
+    if source.startswith(LIBRISPEECH_PREFIX):
+        return _in_folder(_librispeech(source.removeprefix(LIBRISPEECH_PREFIX), download_dir))
+    path = Path(source)
+    if path.suffix.lower() in _TABLE_SUFFIXES:
+        return _in_table(path)
+    return [Recording(path)] if path.is_file() else _in_folder(path)
+
+
+def noise_of_pairs(clean: list[Recording], noisy: list[Recording]) -> list[Recording]:
+    """For each clean recording, its noisy namesake less itself."""
+    cleans, twins = _by_name(clean), _by_name(noisy)
+    if unpaired := sorted(cleans.keys() ^ twins.keys()):
+        path = (cleans | twins)[unpaired[0]].path
+        raise EarmaskError(f"{path}: has no twin of the same name ({len(unpaired)} files have none)")
+    return [Recording(twins[name].path, minus=one.path) for name, one in cleans.items()]
+
+
+def _common_folder(paths: list[Path]) -> Path:
+    return Path(os.path.commonpath({path.parent for path in paths}))
+
+
+def _by_name(recordings: list[Recording]) -> dict[Path, Recording]:
+    root = _common_folder([recording.path for recording in recordings])
+    named: dict[Path, Recording] = {}
+    for one in recordings:
+        if (other := named.setdefault(one.path.relative_to(root).with_suffix(""), one)) is not one:
+            raise EarmaskError(f"{one.path} and {other.path} would pair with the same file")
+    return named
+
+
+def _grouped_by_folder(paths: list[Path]) -> list[Recording]:
+    """A group is the first folder in which the paths differ."""
+    depth = len(_common_folder(paths).parts)
+    return [Recording(path, "".join(path.parts[depth:-1][:1])) for path in paths]
+
+
+def _in_folder(folder: Path) -> list[Recording]:
+    return _grouped_by_folder(find_audio(folder))
+
+
+def _in_table(path: Path) -> list[Recording]:
+    table = read_table(path, ["path"], aliases=_COLUMN_ALIASES, bare_list=True)
+    # A list may have been written on Windows, and may name a file twice.
+    rows = {path.parent / row["path"].replace("\\", "/"): row for row in table}
+    if table.index("group") is None:
+        return _grouped_by_folder(sorted(rows))
+    return [Recording(file, rows[file]["group"].casefold()) for file in sorted(rows)]
+
+
+def _librispeech(subset: str, download_dir: Path) -> Path:
+    # Imported late: beside a CPU-only torch, importing torchaudio fails.
+    from torchaudio.datasets import LIBRISPEECH
+
+    download_dir.mkdir(parents=True, exist_ok=True)
+    try:
+        LIBRISPEECH(download_dir, subset, download=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise EarmaskError(f"{LIBRISPEECH_PREFIX}{subset}: {error}") from error
+    return download_dir / "LibriSpeech" / subset

@@ -1,0 +1,1 @@
+"""Training jobs. Only this package imports Lightning and Hydra."""

@@ -1,0 +1,135 @@
+"""What goes on around the steps: the budget, the checkpoints and the report of progress."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
+from tqdm import tqdm
+
+from earmask.errors import EarmaskError
+from earmask.files import atomic_path
+from earmask.inference import checkpoint
+from earmask.training.module import LOWER_IS_BETTER
+
+log = logging.getLogger(__name__)
+
+
+class Budget(Callback):
+    """Ends the job, with a validation, after its steps or its time, and schedules the optimiser."""
+
+    def __init__(self, max_steps: float, max_s: float, steps_per_epoch: int) -> None:
+        self.max_steps, self.max_s, self.steps_per_epoch = max_steps, max_s, steps_per_epoch
+        self.elapsed_s = self.progress = 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"elapsed_s": self.elapsed_s}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.elapsed_s = state["elapsed_s"]
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self._start_s = time.monotonic() - self.elapsed_s
+        self._update(trainer)
+
+    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
+        optimizer: Any = trainer.optimizers[0]
+        optimizer.schedule(trainer.global_step // self.steps_per_epoch, self.progress)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        self._update(trainer)
+
+    def _update(self, trainer: Trainer) -> None:
+        self.elapsed_s = time.monotonic() - self._start_s
+        if math.isfinite(self.max_s):  # ranks must agree on the learning rate and on the last step
+            self.elapsed_s = trainer.strategy.broadcast(self.elapsed_s)
+        self.progress = max(trainer.global_step / self.max_steps, self.elapsed_s / self.max_s)
+        trainer.should_stop |= self.progress >= 1
+
+
+class WholeFiles(TorchCheckpointIO):
+    """A job killed while it saves keeps its previous checkpoint."""
+
+    def save_checkpoint(self, contents: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            torch.save(contents, file)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+class Keeper(Callback):
+    """After each validation: keeps the best and last checkpoints, and stops when gains have."""
+
+    def __init__(self, run_dir: Path, measure: str, patience_steps: float) -> None:
+        self.run_dir, self.measure, self.patience_steps = run_dir, measure, patience_steps
+        self.best, self.best_step = -math.inf, 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self.best, "best_step": self.best_step}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.best, self.best_step = state["best"], state["best_step"]
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if not all(weight.isfinite().all() for weight in module.parameters()):
+            raise EarmaskError(
+                f"training diverged by step {trainer.global_step}; lower optimizer.lr. "
+                f"Any earlier checkpoints are in {self.run_dir}"
+            )
+        merit = module.scores[self.measure] * (-1 if self.measure in LOWER_IS_BETTER else 1)
+        if merit > self.best:
+            self.best, self.best_step = merit, trainer.global_step
+            if trainer.is_global_zero:
+                checkpoint.save(self.run_dir / checkpoint.BEST, module.estimator, module.record_now())
+        trainer.should_stop |= trainer.global_step - self.best_step >= self.patience_steps
+        trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
+
+
+class Reporter(Callback):
+    """A bar over the whole budget, a line for each validation, and a picture of a mask."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self._bar = tqdm(
+            total=1.0,
+            initial=min(self._budget.progress, 1),
+            bar_format="training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+            disable=not trainer.is_global_zero,
+            mininterval=0.2 if os.isatty(2) else 30,
+            maxinterval=60,
+        )
+
+    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
+        if trainer.global_step % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            status = f"step {trainer.global_step}, loss {float(outputs['loss']):.3f}"
+            self._bar.set_postfix_str(status, refresh=False)
+        self._bar.update(min(self._budget.progress, 1) - self._bar.n)
+
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
+        if not trainer.is_global_zero:
+            return
+        with tqdm.external_write_mode():
+            log.info("step %d  %s", trainer.global_step, format_scores(module.scores))
+        outcome = module.example
+        masks = module.estimator.gains(outcome.logits[0]), outcome.ibm[0]
+        picture = torch.cat([mask.T.flip(0) for mask in masks])
+        for logger in trainer.loggers:
+            if isinstance(logger, TensorBoardLogger):
+                title = "valid/estimated mask above IBM"
+                logger.experiment.add_image(title, picture, trainer.global_step, dataformats="HW")
+
+    def on_train_end(self, *_: Any) -> None:
+        self._bar.close()
+
+
+def format_scores(scores: Mapping[str, float]) -> str:
+    return "  ".join(f"{name} {score:.4f}" for name, score in scores.items())

@@ -1,0 +1,197 @@
+"""From command-line overrides to a checked configuration of plain values, through Hydra."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import compose, initialize_config_dir
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from earmask.auditory import paper_criterion_db
+from earmask.data.sources import LIBRISPEECH_PREFIX
+from earmask.errors import EarmaskError
+from earmask.inference.checkpoint import load_estimator
+from earmask.inference.estimator import SECTIONS
+from earmask.resources import CONF_DIR
+from earmask.training.losses import TERMS
+from earmask.training.module import MEASURES
+from earmask.training.outcome import TARGETS
+
+Config = dict[str, Any]
+CONFIG_FILE = "config.yaml"
+
+_SOURCES = ("speech", "noise", "noisy", "valid_speech", "valid_noise", "valid_noisy", "rooms")
+# Hydra's grammar has no room for the brackets, commas and letters of real paths.
+_PATH_KEYS = ("run_dir", "resume", "init", "data.cache_dir", *(f"data.{key}" for key in _SOURCES))
+_BUDGETS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
+_FINE_TUNING_LR_FACTOR = 0.2
+_RANGES = {
+    "seed": (int, 0, 2**32 - 1),
+    "data.batch_size": (int, 1, 4096),
+    "data.valid_mixtures": (int, 1, 10**6),
+    "data.clip_s": (float, 1, 60),
+    "data.valid_share": (float, 0, 0.5),
+    "target.lc_db": (float, -60, 60),
+    "target.threshold": (float, 0.001, 0.999),
+    "optimizer.lr": (float, 0, 10),
+    "trainer.steps_per_epoch": (int, 1, 10**9),
+}
+_OPTIONAL_COUNTS = ("trainer.max_epochs", "trainer.max_steps", "trainer.patience_epochs")
+
+OmegaConf.register_new_resolver("paper_criterion_db", paper_criterion_db, replace=True)
+
+
+@contextmanager
+def _one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        if unknown := re.match(r"Could not override '(.*?)'", lines[0]):
+            message = f"{unknown[1]} is not a setting; `earmask train --show` lists them"
+        elif "Available options" in str(error):
+            end = lines.index("Config search path:")
+            message = f"{lines[0].split(': ', 1)[-1]}; there are: {', '.join(lines[2:end])}"
+        else:
+            message = f"cannot read the overrides: {lines[0]}"
+        raise EarmaskError(message) from error
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0]
+
+
+def sweep(overrides: Sequence[str]) -> list[list[str]]:
+    """Every combination of Hydra's comma lists and ranges. Paths may be comma lists too."""
+    paths = [override for override in overrides if _key(override) in _PATH_KEYS]
+    with _one_line_errors():
+        parsed = OverridesParser.create().parse_overrides([o for o in overrides if o not in paths])
+        (jobs,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+    for override in paths:
+        key, _, values = override.partition("=")
+        jobs = [[*job, f"{key}={value}"] for job in jobs for value in values.split(",")]
+    return jobs
+
+
+def new_run_dir() -> Path:
+    return Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
+
+
+def configure(overrides: Sequence[str]) -> Config:
+    """The job that `overrides` describe. A resumed job starts from its saved configuration."""
+    paths = {_key(o): o.partition("=")[2] for o in overrides if _key(o) in _PATH_KEYS}
+    paths = {key: value for key, value in paths.items() if value not in ("", "null")}
+    overrides = [override for override in overrides if _key(override) not in _PATH_KEYS]
+    saved = None
+    if resume := paths.pop("resume", None):
+        folder = Path(resume).expanduser()
+        folder = folder.parent if folder.is_file() else folder
+        if (folder / CONFIG_FILE).is_file():
+            saved = _plain(OmegaConf.load(folder / CONFIG_FILE))
+        elif "run_dir" not in paths:  # with it, one command both starts a job and continues it
+            raise EarmaskError(f"{folder}: has no {CONFIG_FILE}, so there is no job to resume")
+        if Path(paths.setdefault("run_dir", str(folder))).expanduser().resolve() != folder.resolve():
+            raise EarmaskError("a job resumes in its own folder; to branch from it, use init=")
+
+    with _one_line_errors(), initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+        if saved:
+            ConfigStore.instance().store("saved", saved)
+            changes = [override for override in overrides if override not in saved["overrides"]]
+            config = _plain(compose("saved", _with_one_budget(changes, overrides)))
+        else:
+            inherited = _inherited(paths["init"], overrides) if "init" in paths else []
+            config = _plain(compose("config", inherited + _with_one_budget(overrides, overrides)))
+            config["overrides"] = list(overrides)
+    for key, value in paths.items():
+        section, _, name = key.rpartition(".")
+        (config[section] if section else config)[name] = value
+    config["run_dir"] = config["run_dir"] or str(new_run_dir())
+    config["resume"] = saved is not None
+    _make_paths_absolute(config)
+    _check(config, saved)
+    return config
+
+
+def as_yaml(config: Config) -> str:
+    def escaped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: escaped(item) for key, item in value.items()}
+        return value.replace("${", r"\${") if isinstance(value, str) else value
+
+    return OmegaConf.to_yaml(escaped(config))
+
+
+def _plain(config: Any) -> Config:
+    return cast(Config, OmegaConf.to_container(config, resolve=True))
+
+
+def _with_one_budget(changes: Sequence[str], overrides: Sequence[str]) -> list[str]:
+    """A budget on the command line replaces the recipe's, rather than being cut short by it."""
+    given = {_key(override) for override in overrides}
+    is_set = any(_key(change) in _BUDGETS for change in changes)
+    return [*changes, *(f"{key}=null" for key in _BUDGETS if is_set and key not in given)]
+
+
+def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
+    """Overrides that select a checkpoint's model and, unless others are chosen, its recipe."""
+    estimator, record = load_estimator(init)
+    sections = dict(estimator.config)
+    chosen = {_key(override) for override in overrides}
+    if "config" in record and "experiment" not in chosen:
+        optimizer = record["config"]["optimizer"]
+        lr = optimizer["lr"] * (1 if record["config"]["init"] else _FINE_TUNING_LR_FACTOR)
+        sections |= {"loss": record["config"]["loss"], "optimizer": {**optimizer, "lr": lr}}
+    for group, node in sections.items():
+        ConfigStore.instance().store("inherited", node, group=group)
+    return [f"{group}=inherited" for group in sections if group not in chosen]
+
+
+def _make_paths_absolute(config: Config) -> None:
+    for section, keys in ((config, ["run_dir"]), (config["data"], ["cache_dir", *_SOURCES])):
+        for key in keys:
+            if section[key] and not section[key].startswith(LIBRISPEECH_PREFIX):
+                section[key] = str(Path(section[key]).expanduser().resolve())
+
+
+def seconds_of(max_time: object) -> float:
+    """A number of seconds, or [[DD:]HH:]MM:SS."""
+    if max_time is None:
+        return math.inf
+    if re.fullmatch(r"(\d+:){0,3}\d+(\.\d*)?", str(max_time)):
+        parts = reversed(str(max_time).split(":"))
+        if total := sum(float(n) * s for n, s in zip(parts, (1, 60, 3600, 86400), strict=False)):
+            return total
+    raise EarmaskError(f"trainer.max_time is {max_time}, not seconds or DD:HH:MM:SS above zero")
+
+
+def _check(config: Config, saved: Config | None) -> None:
+    def value_of(key: str) -> Any:
+        section, _, name = key.rpartition(".")
+        return (config[section] if section else config)[name]
+
+    counts = {key: (int, 1, 10**12) for key in _OPTIONAL_COUNTS if value_of(key) is not None}
+    for key, (kind, low, high) in (_RANGES | counts).items():
+        if type(value := value_of(key)) not in (kind, int) or not low <= value <= high:
+            noun = "whole number" if kind is int else "number"
+            raise EarmaskError(f"{key} is {value!r}, not a {noun} from {low} to {high}")
+    for key, choices in (("trainer.select_by", MEASURES), ("target.name", TARGETS)):
+        if value_of(key) not in choices:
+            raise EarmaskError(f"{key} is {value_of(key)!r}, not one of {', '.join(choices)}")
+    weights = config["loss"]
+    if weights.keys() - TERMS or not any(weights.values()):
+        raise EarmaskError(f"the loss needs weights for some of {', '.join(TERMS)}, and no others")
+    if all(value_of(key) is None for key in (*_BUDGETS, "trainer.patience_epochs")):
+        raise EarmaskError(f"the job would never end: set one of {', '.join(_BUDGETS)}")
+    seconds_of(value_of("trainer.max_time"))
+    for key in (*SECTIONS, "optimizer", "seed") if saved else ():
+        if saved and config[key] != saved[key]:
+            raise EarmaskError(f"a resumed job cannot change its {key}; start a new one with init=")
