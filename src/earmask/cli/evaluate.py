@@ -1,0 +1,164 @@
+"""Score models, and folders that other tools enhanced, beside the noisy speech and the ideal masks.
+
+Prints a table, and writes scores.csv, summary.json and report.html.
+
+examples:
+  earmask evaluate --speech speech --noise noise --snr -5 0 5 --model default --model live
+  earmask evaluate --clean clean --noisy noisy --model default --enhanced other_tool -o results
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmask.cli import options
+from earmask.errors import EarmaskError
+
+if TYPE_CHECKING:
+    from earmask.evaluation.mixtures import MixtureSet
+    from earmask.evaluation.systems import System
+
+DEFAULT_SNRS_DB = (-5.0, 0.0, 5.0)
+DEFAULT_LC_DB = -10.0
+OUTPUTS = ("scores.csv", "summary.json", "report.html")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    mixed = parser.add_argument_group("mix speech with noise")
+    mixed.add_argument("--speech", type=Path, metavar="DIR", help="clean utterances")
+    mixed.add_argument("--noise", type=Path, metavar="DIR", help="noises; a subfolder is a class")
+    mixed.add_argument(
+        "--snr", type=float, nargs="+", action="extend", metavar="DB", help="default: -5 0 5"
+    )
+    mixed.add_argument("--seed", type=int, default=0, help="chooses the noise (default: 0)")
+    mixed.add_argument(
+        "--save-mixtures",
+        type=Path,
+        metavar="DIR",
+        help="write DIR/noisy and DIR/clean for another tool to enhance, and score nothing",
+    )
+    paired = parser.add_argument_group("or use pairs of files with the same names")
+    paired.add_argument("--clean", type=Path, metavar="DIR", help="the clean speech")
+    paired.add_argument("--noisy", type=Path, metavar="DIR", help="the same speech in noise")
+    options.add_model(parser, several=True)
+    parser.add_argument(
+        "--enhanced",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="another tool's output, named as the noisy files are; may be repeated",
+    )
+    options.add_mask(parser)
+    parser.add_argument(
+        "--lc",
+        type=float,
+        metavar="DB",
+        help="the ideal binary mask's criterion (default: the models' if they agree, else -10)",
+    )
+    parser.add_argument("--pesq", action="store_true", help="add wide-band PESQ, which is slow")
+    parser.add_argument(
+        "-o", "--out", type=Path, default="evaluation", metavar="DIR", help="default: evaluation"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    options.add_compute(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    _check(args)
+    from earmask.evaluation.mixtures import mixed_set, paired_set
+
+    problems: list[str] = []
+    if args.speech:
+        # Adding zero turns −0 into 0.
+        snrs_db = sorted({snr_db + 0 for snr_db in args.snr or DEFAULT_SNRS_DB})
+        mixtures = mixed_set(args.speech, args.noise, snrs_db, args.seed, problems)
+        source = {"speech": str(args.speech), "noise": str(args.noise)}
+        settings = {**source, "snr_db": snrs_db, "seed": args.seed}
+    else:
+        mixtures = paired_set(args.clean, args.noisy, problems)
+        settings = {"clean": str(args.clean), "noisy": str(args.noisy)}
+
+    if args.save_mixtures:
+        from earmask.evaluation.evaluate import save_mixtures
+
+        count = save_mixtures(mixtures, args.save_mixtures, problems)
+        print(f"wrote {count} mixtures to {args.save_mixtures / 'noisy'}")
+    else:
+        _score(args, mixtures, settings, problems)
+    for problem in dict.fromkeys(problems):
+        print(f"earmask: left out: {problem}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    given = {name for name in ("speech", "noise", "clean", "noisy") if getattr(args, name)}
+    if given not in ({"speech", "noise"}, {"clean", "noisy"}):
+        raise EarmaskError("give either --speech and --noise, or --clean and --noisy")
+    if args.clean and (args.snr or args.save_mixtures):
+        raise EarmaskError("--snr and --save-mixtures need --speech and --noise, not pairs")
+    if args.lc is not None and not abs(args.lc) <= 100:
+        raise EarmaskError(f"--lc must lie between -100 and 100 dB, not {args.lc:g}")
+    if args.save_mixtures:
+        if args.model or args.enhanced:
+            raise EarmaskError("--save-mixtures scores nothing; leave out --model and --enhanced")
+        targets = [args.save_mixtures / "clean", args.save_mixtures / "noisy"]
+        for target in targets:
+            for folder in (args.speech, args.noise):
+                if target.resolve().is_relative_to(folder.resolve()):
+                    raise EarmaskError(
+                        f"{target}: lies in the input {folder}; choose another folder"
+                    )
+    else:
+        if args.out.exists() and not args.out.is_dir():
+            raise EarmaskError(f"{args.out}: is a file, not a folder")
+        targets = [args.out / name for name in OUTPUTS]
+    for target in targets:
+        if target.exists() and not args.overwrite:
+            raise EarmaskError(f"{target}: already exists; choose another folder or --overwrite")
+
+
+def _score(
+    args: argparse.Namespace,
+    mixtures: "MixtureSet",
+    settings: dict[str, object],
+    problems: list[str],
+) -> None:
+    from earmask.evaluation import records
+    from earmask.evaluation.evaluate import evaluate
+    from earmask.evaluation.pairing import partners
+    from earmask.evaluation.report import write_report
+    from earmask.evaluation.systems import folder_system, model_system, unique_labels
+
+    folders = {folder: partners(mixtures, folder, problems) for folder in args.enhanced}
+    for folder, paths in folders.items():
+        mixtures = {name: make for name, make in mixtures.items() if name in paths}
+        if not mixtures:
+            raise EarmaskError(f"{folder}: shares no mixture with the other enhanced folders")
+    names = args.model or ([] if folders else ["default"])
+    models = {name: options.load_model(name, args) for name in names}
+    typed = [*models, *map(str, folders)]
+    labels = unique_labels(typed)
+    runs: list[System] = [model_system(model, args.mask) for model in models.values()]
+    runs += map(folder_system, folders.values())
+
+    criteria = {model.lc_db for model in models.values()} if args.lc is None else {args.lc}
+    lc_db = criteria.pop() if len(criteria) == 1 else DEFAULT_LC_DB
+    settings |= {
+        "systems": dict(zip(labels, typed, strict=True)),
+        "mask": args.mask,
+        "lc_db": lc_db,
+    }
+    args.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the work
+    systems = dict(zip(labels, runs, strict=True))
+    evaluation = evaluate(mixtures, systems, problems, lc_db=lc_db, with_pesq=args.pesq)
+
+    print(records.terminal_table(evaluation), flush=True)
+    csv_path, json_path, html_path = (args.out / name for name in OUTPUTS)
+    records.write_csv(csv_path, evaluation)
+    records.write_json(json_path, evaluation, settings)
+    write_report(html_path, evaluation, settings)
+    print(f"\nwrote {csv_path}, {json_path} and {html_path}", flush=True)
+    for warning in evaluation.warnings:
+        print(f"earmask: warning: {warning}", file=sys.stderr)

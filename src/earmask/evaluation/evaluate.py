@@ -1,0 +1,93 @@
+"""Run every system over a set of mixtures."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from earmask.audio import write_audio
+from earmask.errors import EarmaskError
+from earmask.evaluation.mixtures import MixtureSet
+from earmask.evaluation.scoring import Result, delay_samples, score_mixture
+from earmask.evaluation.summary import Summary, summarise
+from earmask.evaluation.systems import System, run_systems
+from earmask.grid import SAMPLE_RATE
+
+DELAY_PROBES = 15
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    mixtures: MixtureSet  # those that were scored
+    systems: Mapping[str, System]
+    lc_db: float
+    results: list[Result]
+    summary: Summary
+    problems: list[str]  # files that were left out
+    warnings: list[str]
+
+    def undefined(self) -> dict[str, dict[str, list[str]]]:
+        """The mixtures that lack a score, by reason, each with the systems concerned."""
+        reasons: dict[str, dict[str, list[str]]] = {}
+        for result in self.results:
+            for reason in dict.fromkeys(result.undefined.values()):
+                reasons.setdefault(reason, {}).setdefault(result.mixture, []).append(result.system)
+        return reasons
+
+
+def evaluate(
+    mixtures: MixtureSet,
+    systems: Mapping[str, System],
+    problems: list[str],
+    *,
+    lc_db: float,
+    with_pesq: bool,
+) -> Evaluation:
+    """Score the systems and the baselines, showing progress.
+
+    A mixture for which any file is unusable is left out for all, so that the rows stay comparable.
+    """
+    results: list[Result] = []
+    delays: dict[str, list[int]] = {label: [] for label in systems}
+    for name, make in tqdm(mixtures.items(), "scoring", unit=" mixtures", mininterval=1):
+        try:
+            mixture = make()
+            outputs, ideal = run_systems(name, mixture, systems, lc_db)
+        except EarmaskError as error:
+            problems.append(str(error))
+            continue
+        results += score_mixture(name, mixture, outputs, ideal, with_pesq)
+        for label, probes in delays.items():
+            if len(probes) < DELAY_PROBES and mixture.clean.any():
+                probes.append(delay_samples(outputs[label].audio, mixture.clean))
+    if not results:
+        raise EarmaskError(f"no mixture could be scored; {problems[-1]}")
+
+    results.sort(key=lambda result: (result.utterance, result.snr_db if result.noise else 0))
+    warnings = [
+        f"{label} is {abs(delay)} samples ({1000 * abs(delay) / SAMPLE_RATE:g} ms) "
+        f"{'behind' if delay > 0 else 'ahead of'} the clean speech, which lowers its scores"
+        for label, probes in delays.items()
+        if probes and (delay := statistics.median_low(probes))
+    ]
+    scored = {result.mixture: mixtures[result.mixture] for result in results}
+    summary = summarise(results, measured_snr=not results[0].noise)
+    problems = list(dict.fromkeys(problems))  # a bad utterance fails at every SNR
+    return Evaluation(scored, systems, lc_db, results, summary, problems, warnings)
+
+
+def save_mixtures(mixtures: MixtureSet, folder: Path, problems: list[str]) -> int:
+    """Write each mixture under `folder`/clean and `folder`/noisy as float WAV, and count them."""
+    written = 0
+    for name, make in tqdm(mixtures.items(), "writing", unit=" mixtures", mininterval=1):
+        try:
+            mixture = make()
+        except EarmaskError as error:
+            problems.append(str(error))
+            continue
+        write_audio(folder / "clean" / f"{name}.wav", mixture.clean, SAMPLE_RATE)
+        write_audio(folder / "noisy" / f"{name}.wav", mixture.noisy.audio, SAMPLE_RATE)
+        written += 1
+    return written

@@ -1,0 +1,137 @@
+"""The mixtures to score: speech and noise mixed at chosen SNRs, or clean and noisy pairs.
+
+A set maps each name to a function that makes that mixture, so only one is in memory at a time.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earmask.audio import find_audio, read_mono
+from earmask.data.mixing import noise_gain
+from earmask.errors import EarmaskError
+from earmask.evaluation.pairing import Clip, flat_name, named_files, partners, printable, read_clip
+from earmask.grid import SAMPLE_RATE
+
+MAX_SNR_DB = 100
+MAX_PEAK = 0.99
+QUIET_STRETCH_DB = -30
+# Independent speech and noise correlate far less; more means that the speech is left in the noise.
+MAX_CORRELATION = 0.2
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`noise` is None, and `snr_db` NaN, if the noisy speech is not the clean speech plus noise."""
+
+    utterance: str
+    noise_name: str
+    snr_db: float
+    clean: Tensor
+    noisy: Clip
+    noise: Tensor | None
+
+
+MixtureSet = dict[str, Callable[[], Mixture]]
+
+
+def mixed_set(
+    speech_dir: Path, noise_dir: Path, snrs_db: Sequence[float], seed: int, problems: list[str]
+) -> MixtureSet:
+    """Each utterance with one stretch of noise, at every whole-clip SNR.
+
+    The noise files share the utterances evenly. Files that cannot be used go to `problems`.
+    """
+    if not all(abs(snr_db) <= MAX_SNR_DB for snr_db in snrs_db):
+        raise EarmaskError(f"an SNR must lie between {-MAX_SNR_DB} and {MAX_SNR_DB} dB")
+    if seed < 0:
+        raise EarmaskError(f"the seed must be 0 or more, not {seed}")
+    rng = np.random.default_rng(seed)
+    utterances = list(named_files(speech_dir, problems).items())
+    noises = _usable_noises(noise_dir, len(utterances), rng, problems)
+    order = rng.permutation(len(utterances)).tolist()
+    # The set is ordered by noise and then by utterance, so each file is decoded once.
+    read_speech, read_noise = lru_cache(1)(read_clip), lru_cache(1)(read_mono)
+
+    def mix(index: int, noise_path: Path, noise_name: str, snr_db: float) -> Mixture:
+        utterance, path = utterances[index]
+        speech = read_speech(path).audio
+        noise = torch.zeros_like(speech)
+        if speech.any():
+            stretch_rng = np.random.default_rng([seed, index])
+            noise = torch.from_numpy(_stretch(read_noise(noise_path), len(speech), stretch_rng))
+            noise = noise * noise_gain(speech, noise, snr_db)
+            peak = float(torch.maximum(speech.abs(), (speech + noise).abs()).max())
+            speech, noise = (part * min(1, MAX_PEAK / peak) for part in (speech, noise))
+        noisy = Clip(speech + noise, SAMPLE_RATE, len(speech))
+        return Mixture(utterance, noise_name, snr_db, speech, noisy, noise)
+
+    mixtures: MixtureSet = {}
+    for turn, path in enumerate(noises):
+        noise_name = _subfolder(path, noise_dir) or flat_name(path, noise_dir)
+        for index in sorted(order[turn :: len(noises)]):
+            for snr_db in snrs_db:
+                # The name tells the whole recipe, so files made from another set will not pair.
+                name = f"{utterances[index][0]}__{noise_name}__{snr_db:+g}dB__seed{seed}"
+                mixtures[name] = partial(mix, index, path, noise_name, snr_db)
+    return mixtures
+
+
+def paired_set(clean_dir: Path, noisy_dir: Path, problems: list[str]) -> MixtureSet:
+    """Files of the same name in two folders. Those without a partner go to `problems`."""
+    clean_paths = named_files(clean_dir, problems)
+
+    def pair(name: str, noisy_path: Path) -> Mixture:
+        clean = read_clip(clean_paths[name])
+        noisy = read_clip(noisy_path, like=clean)
+        speech, noise = clean.audio, noisy.audio - clean.audio
+        if abs(speech @ noise) > MAX_CORRELATION * speech.norm() * noise.norm():
+            return Mixture(name, "", math.nan, speech, noisy, None)
+        snr_db = float(20 * torch.log10(speech.norm() / noise.norm()))
+        return Mixture(name, "", snr_db, speech, noisy, noise)
+
+    noisy_paths = partners(clean_paths, noisy_dir, problems)
+    return {name: partial(pair, name, path) for name, path in noisy_paths.items()}
+
+
+def _usable_noises(
+    folder: Path, most: int, rng: np.random.Generator, problems: list[str]
+) -> list[Path]:
+    """Up to `most` of the files that hold sound, in random order."""
+    paths, usable = find_audio(folder), []
+    for index in rng.permutation(len(paths)):
+        try:
+            if not read_mono(paths[index]).any():
+                raise EarmaskError(f"{paths[index]}: the noise is silent")
+            usable.append(paths[index])
+        except EarmaskError as error:
+            problems.append(str(error))
+        if len(usable) == most:
+            break
+    if not usable:
+        raise EarmaskError(f"no noise file can be used; {problems[-1]}")
+    return usable
+
+
+def _subfolder(path: Path, folder: Path) -> str:
+    first, *rest = path.relative_to(folder).parts
+    return printable(first) if rest else ""
+
+
+def _stretch(noise: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
+    """A random stretch that is not nearly silent. A noise that is too short is looped."""
+    if len(noise) < samples:
+        return np.resize(np.roll(noise, rng.integers(len(noise))), samples)
+    peak = max(noise.max(), -noise.min())
+    for start in rng.integers(len(noise) - samples + 1, size=100):
+        stretch = noise[start : start + samples]
+        if np.abs(stretch).max() > peak * 10 ** (QUIET_STRETCH_DB / 20):
+            return stretch
+    start = min(np.abs(noise).argmax(), len(noise) - samples)
+    return noise[start : start + samples]

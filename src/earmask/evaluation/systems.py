@@ -1,0 +1,87 @@
+"""What can be scored: a model, a folder of enhanced files, and the baselines."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from earmask.auditory import binary_mask_of, cochleagram, ratio_mask_of, resynthesise
+from earmask.evaluation.mixtures import Mixture
+from earmask.evaluation.pairing import printable, read_clip
+from earmask.grid import BANDS, HOP_SAMPLES, SAMPLE_RATE
+from earmask.inference import Enhancer
+from earmask.metrics import LwhfWeights, cochleagram_weights
+
+UNPROCESSED = "unprocessed"
+IDEAL_BINARY = "ideal binary mask"
+IDEAL_RATIO = "ideal ratio mask"
+BASELINES = (UNPROCESSED, IDEAL_BINARY, IDEAL_RATIO)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A system's audio (samples,), and its binary mask (frames, 64) if it has one."""
+
+    audio: Tensor
+    mask: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Ideal:
+    """What knowing the speech and the noise apart gives, (frames, 64) each."""
+
+    binary: Tensor
+    ratio: Tensor
+    weights: LwhfWeights
+
+
+# Called with the name of a mixture, and the mixture.
+System = Callable[[str, Mixture], Output]
+
+
+def model_system(model: Enhancer, mask: str) -> System:
+    """A model's audio through its `mask`. Its mask measures are always those of the binary one."""
+
+    def run(_name: str, mixture: Mixture) -> Output:
+        gains: list[Tensor] = []  # one pass gives both the audio and the mask
+        audio = model.stream(SAMPLE_RATE, mask, on_mask=gains.append).flush(mixture.noisy.audio)
+        binary = torch.cat(gains, dim=1)[0] > model.estimator.threshold
+        return Output(audio, binary.float().cpu())
+
+    return run
+
+
+def folder_system(paths: Mapping[str, Path]) -> System:
+    """Files that another tool enhanced, by mixture name."""
+    return lambda name, mixture: Output(read_clip(paths[name], like=mixture.noisy).audio)
+
+
+def run_systems(
+    name: str, mixture: Mixture, systems: Mapping[str, System], lc_db: float
+) -> tuple[dict[str, Output], Ideal | None]:
+    """The output of every system and baseline. The ideal masks need the noise to be known."""
+    noisy = mixture.noisy.audio
+    outputs = {UNPROCESSED: Output(noisy, torch.ones(len(noisy) // HOP_SAMPLES, BANDS))}
+    outputs |= {label: system(name, mixture) for label, system in systems.items()}
+    if mixture.noise is None:
+        return outputs, None
+    speech, noise = cochleagram(mixture.clean), cochleagram(mixture.noise)
+    weights = cochleagram_weights(speech, noise, mixture.clean.square().mean().sqrt())
+    ideal = Ideal(binary_mask_of(speech, noise, lc_db), ratio_mask_of(speech, noise), weights)
+    outputs[IDEAL_BINARY] = Output(resynthesise(noisy, ideal.binary), ideal.binary)
+    outputs[IDEAL_RATIO] = Output(resynthesise(noisy, ideal.ratio))
+    return outputs, ideal
+
+
+def unique_labels(paths: Sequence[str]) -> list[str]:
+    """The last part of each system's path, or the whole where another ends the same."""
+    short = [Path(path).name for path in paths]
+    labels: list[str] = []
+    for name, path in zip(short, paths, strict=True):
+        label = printable(name if name and short.count(name) == 1 else path)
+        while label in (*BASELINES, *labels):
+            label += "′"
+        labels.append(label)
+    return labels
