@@ -52,7 +52,7 @@ def read_responses(paths: Iterable[str | Path], features: FeatureTable = CONSONA
     each heard. Without a `condition` column, the condition is the file's name.
     """
     responses: Responses = defaultdict(lambda: defaultdict(Counter))
-    for path in paths:
+    for path in {Path(path).resolve(): path for path in paths}.values():
         table = read_table(path, aliases=_ALIASES)
         if {"spoken", "heard"} <= set(table.columns):
             _add_trials(responses, table, features)

@@ -1,0 +1,99 @@
+"""The speech and the maskers from which a study's stimuli are made."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earmask.audio import AudioReader, find_audio, read_mono
+from earmask.data.mixing import noise_gain
+from earmask.data.noises import babble, speech_shaped_noise
+from earmask.errors import EarmaskError
+from earmask.grid import SAMPLE_RATE
+
+SPEECH_SHAPED, BABBLE = "speech-shaped", "babble"
+ITEM_RANGE_SECONDS = (0.1, 60)
+MAX_SECONDS = 3 * 3600
+MAX_SNR_DB = 60
+LOOP_SECONDS = 10
+BABBLE_TALKERS = 20
+
+# Each item's waveform at 16 kHz, by its path within the folder without the suffix.
+Material = Mapping[str, np.ndarray]
+
+
+class Masker(NamedTuple):
+    """A noise that is played in a loop."""
+
+    name: str
+    loop: np.ndarray
+
+    def draw(self, samples: int, rng: np.random.Generator) -> tuple[Tensor, int]:
+        """A stretch from a random start, and that start."""
+        start = int(rng.integers(len(self.loop)))
+        stretch = self.loop[np.arange(start, start + samples) % len(self.loop)]
+        return torch.from_numpy(stretch).float(), start
+
+
+def read_material(folder: str | Path) -> Material:
+    """Read a folder in which each file is one word, syllable or sentence."""
+    material: dict[str, np.ndarray] = {}
+    samples = 0
+    for path in find_audio(folder):
+        item = path.relative_to(folder).with_suffix("").as_posix()
+        if item in material:
+            raise EarmaskError(f"{path}: another file has this name with a different suffix")
+        material[item] = _read_sound(path, *ITEM_RANGE_SECONDS)
+        if (samples := samples + len(material[item])) > MAX_SECONDS * SAMPLE_RATE:
+            raise EarmaskError(f"{folder}: holds more than {MAX_SECONDS // 3600} hours of speech")
+    return material
+
+
+def make_masker(noise: str | Path, material: Material, seed: int = 0) -> Masker:
+    """Make "speech-shaped" noise or 20-stream "babble" from the material, or read a noise file."""
+    if noise not in (SPEECH_SHAPED, BABBLE):
+        if not Path(noise).is_file():
+            raise EarmaskError(f"{noise}: a noise is {SPEECH_SHAPED}, {BABBLE} or an audio file")
+        return Masker(Path(noise).stem, _read_sound(Path(noise), 1, MAX_SECONDS))
+    # Items are presented at one level, so each counts alike however loudly it was recorded.
+    items = [item / rms(item) for item in material.values()]
+    samples, rng = LOOP_SECONDS * SAMPLE_RATE, seeded(seed, noise)
+    if noise == BABBLE:
+        return Masker(BABBLE, babble(items, BABBLE_TALKERS, samples, rng))
+    return Masker(SPEECH_SHAPED, speech_shaped_noise(np.concatenate(items), samples, rng))
+
+
+def gain_for_snr(speech: Tensor, noise: Tensor, snr_db: float, name: str) -> Tensor:
+    """The factor on `noise` that gives the SNR; `name` is the masker's, for errors."""
+    if not abs(snr_db) <= MAX_SNR_DB:
+        raise EarmaskError(f"an SNR must lie within ±{MAX_SNR_DB} dB, not at {snr_db:g}")
+    if not noise.any():
+        raise EarmaskError(f"{name}: the noise has a silence as long as an item; cut it out")
+    return noise_gain(speech, noise, snr_db)
+
+
+def seeded(seed: int, *names: object) -> np.random.Generator:
+    """A generator for one named draw, which adding items, conditions or listeners leaves alone."""
+    return np.random.default_rng(list(repr((seed, *names)).encode()))
+
+
+def rms(audio: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(audio, dtype=float))))
+
+
+def _read_sound(path: Path, shortest_seconds: float, longest_seconds: float) -> np.ndarray:
+    with AudioReader(path) as reader:
+        seconds = reader.info.samples / reader.info.sample_rate
+    if seconds <= longest_seconds:
+        audio = read_mono(path)
+        seconds = len(audio) / SAMPLE_RATE
+    if not shortest_seconds <= seconds <= longest_seconds:
+        raise EarmaskError(
+            f"{path}: must last {shortest_seconds} to {longest_seconds} s, not {seconds:.2f} s"
+        )
+    if not audio.any():
+        raise EarmaskError(f"{path}: is silent")
+    return audio
