@@ -332,7 +332,8 @@ def test_raw_pipe_answers_within_its_latency(model, noisy, snr_db):
             process.stdin.write(audio[end - 160 : end].tobytes())
             process.stdin.flush()
             received += process.stdout.read(max(4 * (end - owed) - len(received), 0))
-        received += process.communicate()[0]
+        process.stdin.close()
+        received += process.stdout.read()
     assert process.returncode == 0
     assert snr_db(model.enhance(audio, 16_000), np.frombuffer(received, np.float32).copy()) > 80
 
