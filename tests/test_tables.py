@@ -101,6 +101,11 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path, name):
     assert [row["name"] for row in read_table(tmp_path / name)] == names
 
 
+def test_a_file_name_that_is_not_unicode_is_written(tmp_path):
+    write_table(tmp_path / "out.csv", [{"name": "caf\udce9.wav"}])
+    assert read_table(tmp_path / "out.csv").rows[0]["name"] == r"caf\udce9.wav"
+
+
 def test_tables_need_no_torch():
     code = "import sys, earmask.tables; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -154,7 +154,11 @@ def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
     """
     path, rows = Path(path), list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    # A file's name need not be valid Unicode.
+    with (
+        atomic_path(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(map(_inert, columns))
         writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
