@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.auditory import resynthesise
 from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
 from earmask.errors import EarmaskError
-from earmask.grid import HOP_SAMPLES
-from earmask.tensors import constant
+from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
+from earmask.tensors import constant, without_autocast
+
+_PIECE_FRAMES = 64  # keeps the long spectra in cache
 
 
 class MaskCounts(NamedTuple):
@@ -75,27 +75,37 @@ def ibm_modulated_snr(mask: Tensor, reference: Tensor, mixture: Tensor) -> Tenso
 
     s_I and s_M are `mixture` (..., samples) resynthesised through `reference` and through `mask`,
     (..., frames, 64). It is infinite where the masks are equal, and NaN where s_I is silent.
-    For comparison with published values, the filterbank's colouring and its fade after the last
-    frame, which `resynthesise` removes, are put back.
     """
     check_same_grid(mask, reference)
+    if mask.shape[-2:] != (mixture.shape[-1] // HOP_SAMPLES, BANDS):
+        raise EarmaskError(f"a {tuple(mask.shape)} mask does not fit {mixture.shape[-1]} samples")
     reference = reference.to(mixture.dtype)
-    samples = mixture.shape[-1] + HOP_SAMPLES
-    points = 1 << (samples + RESPONSE_SAMPLES).bit_length()
-    colouring = torch.fft.rfft(_summed_response(mixture), points)
-    coloured = torch.fft.irfft(torch.fft.rfft(mixture, points) * colouring)
-    coloured = coloured[..., RESPONSE_SAMPLES // 2 :][..., :samples]
-    ideal, error = (
-        resynthesise(coloured, pad(gains, (0, 0, 0, 1))).square().sum(-1)
-        for gains in (reference, reference - mask.to(mixture.dtype))
-    )
+    ideal = _gated_energy(mixture, reference)
+    error = _gated_energy(mixture, reference - mask.to(mixture.dtype))
     return (10 * torch.log10(ideal / error)).where(ideal > 0, torch.nan)
 
 
-@constant
-def _summed_response() -> np.ndarray:
-    """The filter Σ_c |G_c(f)|², delayed by half its length."""
-    return np.fft.fftshift(np.fft.irfft(power_responses(RESPONSE_SAMPLES).sum(0)))
+_power_responses = constant(power_responses)
+
+
+@without_autocast
+def _gated_energy(mixture: Tensor, mask: Tensor) -> Tensor:
+    """The energy of the mixture through the paper's plain filterbank, which is linear in the mask.
+
+    `resynthesise` corrects the band edges and the end of the clip, and so would move the measure
+    away from published values.
+    """
+    centre = RESPONSE_SAMPLES // 2
+    spans = pad(mixture, (centre, centre)).unfold(-1, RESPONSE_SAMPLES, HOP_SAMPLES)
+    mask = pad(mask, (0, 0, 0, 1))  # fades the last frame out
+    window = torch.hann_window(FRAME_SAMPLES, dtype=mixture.dtype, device=mixture.device)
+    pieces = []
+    for span, gains in zip(*(x.split(_PIECE_FRAMES, -2) for x in (spans, mask)), strict=True):
+        response = gains @ _power_responses(mixture, RESPONSE_SAMPLES)
+        filtered = torch.fft.irfft(torch.fft.rfft(span) * response)
+        pieces.append(filtered[..., centre - HOP_SAMPLES : centre + HOP_SAMPLES] * window)
+    rising, falling = torch.cat(pieces, dim=-2).split(HOP_SAMPLES, dim=-1)
+    return (falling[..., :-1, :] + rising[..., 1:, :]).square().sum((-2, -1))
 
 
 def check_same_grid(mask: Tensor, reference: Tensor) -> None:
