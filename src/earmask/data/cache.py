@@ -93,7 +93,7 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
     with (
         store.open("ab") as file,
         ThreadPoolExecutor(os.cpu_count()) as pool,
-        tqdm(total=len(stamps), desc="decoding", unit="file", delay=1, leave=False) as progress,
+        tqdm(total=len(stamps), desc="decoding", unit="file", delay=1, leave=False, disable=None) as progress,
     ):
         file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample
         for first in range(0, len(stamps), _FILES_AT_ONCE):

@@ -46,8 +46,11 @@ class Form:
         return self.like(audio.to(self.dtype))
 
 
-def admit(audio: Any, device: torch.device) -> tuple[Tensor, Form]:
-    """Return `audio` as finite float32 (channels, samples) on `device`, and the form it had."""
+def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tuple[Tensor, Form]:
+    """Return `audio` as finite float32 (channels, samples) on `device`, and the form it had.
+
+    `earlier` is the form of the same stream's previous block.
+    """
     is_numpy = not isinstance(audio, Tensor)
     if is_numpy:
         array = np.asarray(audio)
@@ -59,8 +62,10 @@ def admit(audio: Any, device: torch.device) -> tuple[Tensor, Form]:
     shape = tuple(audio.shape)
     if audio.ndim not in (1, 2) or shape[:-1] == (0,):
         raise EarmaskError(f"audio must be (samples,) or (channels, samples), not {shape}")
-    # No device has more than 8 channels and delivers 8 samples at a time.
-    if audio.ndim == 2 and (0 < shape[1] <= 8 < shape[0] or shape[0] > max(shape[1], 256)):
+    if earlier and shape[:-1] != earlier.leading:
+        raise EarmaskError(f"a block of shape {shape} does not have the channels of those before it")
+    # A signal does not begin with 8 samples of more than 8 channels.
+    if not earlier and audio.ndim == 2 and (0 < shape[1] <= 8 < shape[0] or shape[0] > max(shape[1], 256)):
         raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
     rows = torch.atleast_2d(audio.detach()).to(device, torch.float32)
     if rows.numel():

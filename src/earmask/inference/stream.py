@@ -121,14 +121,9 @@ class Stream:
     def _take(self, block: Any, is_last: bool) -> Any:
         if self._is_flushed:
             raise EarmaskError("this stream was flushed; start another with model.stream()")
-        audio, form = admit(block, self._device)
+        audio, form = admit(block, self._device, self._form)
         if self._form is None:
             self._start(len(audio))
-        elif form.leading != self._form.leading:
-            raise EarmaskError(
-                f"this stream has {len(self._pending)} channels, in blocks of shape "
-                f"{(*self._form.leading, 'samples')}, but got {(*form.leading, audio.shape[1])}"
-            )
         self._form, self._is_flushed = form, is_last
         self._received += audio.shape[1]
 

@@ -4,7 +4,7 @@ import logging
 import math
 import platform
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 
@@ -31,15 +31,15 @@ log = logging.getLogger("earmask")
 _STATISTICS_S = 600  # of training mixtures, on which the features' statistics are measured
 
 
-def train(config: Config) -> Path:
+def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = False) -> Path:
     """Run a job and return its folder. Every rank calls this; only the first writes."""
     run_dir = Path(config["run_dir"])
-    trainer = _trainer(config, run_dir)
+    trainer = _trainer(config, run_dir, callbacks, quiet)
     is_first = trainer.is_global_zero
     if is_first and not config["resume"] and run_dir.exists() and any(run_dir.iterdir()):
         raise EarmaskError(f"{run_dir}: is not empty; choose another run_dir, or resume= it")
 
-    with _messages(is_first) as start_log_file:
+    with _messages(is_first and not quiet) as start_log_file:
         material = assemble(config["data"], config["mixing"])
         mixtures = Mixtures(material, config)
         last = run_dir / checkpoint.LAST
@@ -74,7 +74,7 @@ def _estimator(config: Config, mixtures: Mixtures) -> Estimator:
     return estimator
 
 
-def _trainer(config: Config, run_dir: Path) -> Trainer:
+def _trainer(config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet: bool) -> Trainer:
     options = dict(config["trainer"])
     steps_per_epoch = options.pop("steps_per_epoch")
     max_epochs, max_steps, patience_epochs = (
@@ -102,7 +102,7 @@ def _trainer(config: Config, run_dir: Path) -> Trainer:
             val_check_interval=steps_per_epoch,
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
-            callbacks=[budget, Reporter(budget), keeper],
+            callbacks=[budget, *([] if quiet else [Reporter(budget)]), keeper, *callbacks],
             logger=[
                 CSVLogger(run_dir, "logs", attempt),
                 TensorBoardLogger(run_dir, "logs", attempt, default_hp_metric=False),
@@ -161,8 +161,8 @@ def _claimed(run_dir: Path, config: Config, material: Material, is_first: bool) 
 
 
 @contextmanager
-def _messages(is_first: bool) -> Iterator[Any]:
-    """Show the first rank's messages, and once there is a file, put all of them in it too."""
+def _messages(is_shown: bool) -> Iterator[Any]:
+    """Show the job's messages, and once there is a file, put all of them in it too."""
     lines: list[str] = []
     files: list[Path] = []
 
@@ -174,7 +174,7 @@ def _messages(is_first: bool) -> Iterator[Any]:
                     file.writelines(lines)
                 lines.clear()
 
-    handlers = [logging.StreamHandler(), Copy()] if is_first else [logging.NullHandler()]
+    handlers = [logging.StreamHandler(), Copy()] if is_shown else [logging.NullHandler()]
     log.setLevel(logging.INFO)
     log.handlers += handlers
     try:

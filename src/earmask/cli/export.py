@@ -1,0 +1,44 @@
+"""Write a model as ONNX, for programs without torch, or as a compact checkpoint to share.
+
+examples:
+  earmask export --model live -o live.onnx
+  earmask export --model runs/mine -o mine.ckpt
+"""
+
+import argparse
+from pathlib import Path
+
+from earmask.cli import options
+from earmask.errors import EarmaskError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("-o", "--out", type=Path, required=True, help="an .onnx or .ckpt file")
+    options.add_mask(parser)
+    parser.add_argument(
+        "--attenuation-limit", type=float, metavar="DB", help="turn nothing down by more than this"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
+
+
+def run(args: argparse.Namespace) -> int:
+    from earmask.inference import checkpoint
+    from earmask.inference.export import export_onnx
+
+    suffix = args.out.suffix.lower()
+    if suffix not in (".onnx", ".ckpt"):
+        raise EarmaskError(f"{args.out}: the output must end in .onnx or .ckpt")
+    if suffix == ".ckpt" and (args.mask != "soft" or args.attenuation_limit is not None):
+        raise EarmaskError("--mask and --attenuation-limit are stored only in ONNX files")
+    if args.out.exists() and args.out.samefile(checkpoint.locate(args.model)):
+        raise EarmaskError(f"{args.out}: is the model being exported")
+    if args.out.exists() and not args.overwrite:
+        raise EarmaskError(f"{args.out}: exists; pass --overwrite to replace it")
+    estimator, record = checkpoint.load_estimator(args.model)
+    if suffix == ".onnx":
+        export_onnx(estimator, args.out, args.mask, args.attenuation_limit)
+    else:
+        checkpoint.save(args.out, estimator, record, compact=True)
+    print(f"wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB)")
+    return 0

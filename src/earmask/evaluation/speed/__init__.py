@@ -1,0 +1,1 @@
+"""What `earmask bench` measures, and how."""
