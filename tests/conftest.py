@@ -6,6 +6,10 @@ import soundfile
 import torch
 from hypothesis import settings
 
+from earmask.audio import find_audio, read_mono, write_audio
+from earmask.data import noises
+from earmask.resources import SAMPLE_DIR
+
 GOLDEN_DIR = Path(__file__).parent / "golden"
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
@@ -53,3 +57,43 @@ def snr_db():
         return float(10 * torch.log10(expected.square().sum() / (expected - actual).square().sum()))
 
     return measure
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Decoded corpora go to a folder of the tests' own, in subprocesses too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def lay_out_corpus():
+    """Write speech/<talker>/, noise/<class>/ and pairs/{clean,noisy}/ into a folder."""
+    talkers = {
+        folder.name: [read_mono(path)[:48_000] for path in find_audio(folder)[:3]]
+        for folder in sorted((SAMPLE_DIR / "speech").iterdir())
+    }
+
+    def lay_out(root):
+        rng = np.random.default_rng(0)
+        for talker, utterances in talkers.items():
+            for number, utterance in enumerate(utterances):
+                write_audio(root / f"speech/{talker}/{number}.wav", utterance, 16_000)
+            noisy = utterance + 0.03 * noises.coloured_noise(len(utterance), rng)
+            write_audio(root / f"pairs/clean/{talker}.wav", utterance, 16_000)
+            write_audio(root / f"pairs/noisy/{talker}.wav", noisy, 16_000)
+        for name, generate in ("fan", noises.coloured_noise), ("engine", noises.engine_noise):
+            for number in range(2):
+                write_audio(
+                    root / f"noise/{name}/{number}.wav", 0.05 * generate(64_000, rng), 16_000
+                )
+        return root
+
+    return lay_out
+
+
+@pytest.fixture
+def corpus(tmp_path, lay_out_corpus):
+    return lay_out_corpus(tmp_path / "corpus")

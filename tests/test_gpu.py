@@ -9,11 +9,10 @@ import torch
 import earmask
 from earmask.cli.main import main
 from earmask.data.assembly import assemble
-from earmask.data.mixing import mix
+from earmask.data.mixing import draw_batch, mix
 from earmask.inference import Estimator
 from earmask.state import State
 from earmask.training.config import configure
-from earmask.training.datamodule import Batches
 from earmask.training.losses import TERMS, loss_of
 from earmask.training.outcome import Outcome
 
@@ -38,7 +37,9 @@ def test_features(speech, snr_db, name):
 
 def test_masks_and_lwhf(speech, noise, snr_db):
     ibm = earmask.ideal_binary_mask(speech, noise)
-    assert (earmask.ideal_binary_mask(speech.cuda(), noise.cuda()).cpu() == ibm).float().mean() > 0.999
+    assert (
+        earmask.ideal_binary_mask(speech.cuda(), noise.cuda()).cpu() == ibm
+    ).float().mean() > 0.999
     mask = 0.5 * ibm + 0.2
     on_gpu = earmask.lwhf(mask.cuda(), speech.cuda(), noise.cuda())
     assert float(on_gpu) == pytest.approx(float(earmask.lwhf(mask, speech, noise)), abs=1e-4)
@@ -66,7 +67,7 @@ def test_inference_step_never_waits(speech, name):
     estimator, block = earmask.load(name, "cuda").estimator, speech[None, :32_000].cuda()
 
     def step():
-        return estimator.resynthesise(block, estimator.gains(estimator.logits(block, State())), State())
+        return estimator.resynthesise(block, estimator.mask(block, State()), State())
 
     first = step()
     with no_waiting():
@@ -77,7 +78,7 @@ def test_inference_step_never_waits(speech, name):
 @pytest.mark.parametrize("experiment", ["default", "healy2014"])
 def test_training_step_agrees_and_never_waits(experiment, snr_db):
     config = configure([f"experiment={experiment}", "data.clip_s=2"])
-    draws, _ = Batches(assemble(config["data"], config["mixing"]).train, 0)[0, range(16)]
+    draws = draw_batch(assemble(config["data"], config["mixing"]).train, 0, 0, range(16))
     estimator, weights = Estimator(config).eval(), dict.fromkeys(TERMS, 1)
     expected = loss_of(Outcome(estimator, *mix(draws)), weights).detach()
     draws = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.cuda, draws)

@@ -15,6 +15,7 @@ valid_snr_db: [-5, 0, 5]
 valid_mixtures: 64
 
 clip_s: 2.56
-batch_size: 8 # mixtures a step on each device
+batch_size: 4 # mixtures a step on each device
+shuffle_steps: 16 # the DNN's steps pool this many batches, and share out their frames
 workers: auto
 cache_dir: ${oc.env:XDG_CACHE_HOME,"~/.cache"}/earmask

@@ -9,5 +9,5 @@ defaults:
   - override /loss: signal
   - override /optimizer: muon
 
-data: {batch_size: 48, clip_s: 4, valid_mixtures: 288}
-trainer: {max_epochs: 20, steps_per_epoch: 1000, select_by: loss, gradient_clip_val: 1, log_every_n_steps: 50}
+data: {batch_size: 6, clip_s: 4, valid_mixtures: 96}
+trainer: {max_epochs: 32, steps_per_epoch: 800, select_by: loss, gradient_clip_val: 1, log_every_n_steps: 50}

@@ -4,8 +4,12 @@ defaults:
   - override /mixing: varied
 
 features: {normalisation: recent}
+target: {lc_db: -5, gain_exponent: 0.5}
+optimizer: {cool_down: 0.4}
 mixing:
-  snr_db: [[-8, 3], [-7, 7], [-7, 7], [-5, 10], [5, 30]]
-target: {lc_db: -5}
-data: {batch_size: 32, clip_s: 4, valid_mixtures: 256}
-trainer: {max_epochs: 20, steps_per_epoch: 1000, select_by: stoi, log_every_n_steps: 100}
+  snr_db: [[-7, 7], [-7, 7], [-7, 7], [-7, 7], [-7, 7], [5, 30]]
+  clean_share: 0.01
+  noise_only_share: 0.01
+  speech: {equaliser_db: 6, room_share: 0.08}
+data: {batch_size: 3, shuffle_steps: 25, clip_s: 4, valid_mixtures: 96}
+trainer: {max_epochs: 15, steps_per_epoch: 1000, select_by: loss, log_every_n_steps: 50}

@@ -4,5 +4,7 @@ defaults:
   - default
   - _self_
 
-network: {step_frames: 1, lookahead_steps: [0, 0, 0, 0]}
+network: {width: 32, step_frames: 1, lookahead_steps: [0, 0, 0, 0]}
+data: {clip_s: 3}
+trainer: {max_epochs: 11}
 resynthesis: {span_samples: 320}

@@ -7,11 +7,10 @@ data:
   looped_noise: speech_shaped # or babble, or recorded
   valid_snr_db: ${snr_db}
   valid_mixtures: 256
-  batch_size: 32
 mixing:
   snr_db: ${snr_db}
   clean_share: 0
   noise_only_share: 0
 target:
   lc_db: ${paper_criterion_db:${snr_db}}
-trainer: {max_epochs: 20, steps_per_epoch: 250, log_every_n_steps: 50}
+trainer: {max_epochs: 20, steps_per_epoch: 400, log_every_n_steps: 50}

@@ -1,5 +1,5 @@
 name: band
-width: 64
+width: 48
 mixer_units: 128
 step_frames: 2
-lookahead_steps: [1, 2, 4, 8, 2, 4]
+lookahead_steps: [1, 2, 4, 8]

@@ -3,7 +3,7 @@ max_epochs: 20
 max_steps: null
 max_time: null # seconds, or DD:HH:MM:SS
 patience_epochs: null # stop after this many without a new best
-steps_per_epoch: 40 # an epoch ends with a validation and a checkpoint
+steps_per_epoch: 96 # an epoch ends with a validation and a checkpoint
 select_by: hit_fa
 
 # The rest go to Lightning's Trainer, and +trainer.<argument> adds others.

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from earmask.evaluation.scoring import Result, score_clip
+from earmask.evaluation.scoring import Result
 from earmask.evaluation.summary import summarise
-from earmask.metrics import stoi
 
 SCORES = np.random.default_rng(0).uniform(0.5, 0.9, 12).tolist()
 
@@ -47,9 +46,3 @@ def test_rates_pool_units_rather_than_average_clips():
 def test_measured_snrs_fall_into_a_few_groups(measured, groups):
     results = [result(i, {"stoi": 0.5}, snr_db) for i, snr_db in enumerate(measured)]
     assert list(summarise(results, measured_snr=True).by_snr) == list(groups)
-
-
-def test_one_clip_is_scored_before_and_after(speech, noise):
-    scores = score_clip(speech.numpy(), (speech + noise).numpy(), (speech + noise / 10).numpy())
-    assert scores["si_sdr_db"] == pytest.approx((-5, 15), abs=0.5)
-    assert scores["stoi"][0] == pytest.approx(float(stoi(speech + noise, speech)))

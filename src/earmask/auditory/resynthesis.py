@@ -110,7 +110,7 @@ class Resynthesis:
 
 
 @without_autocast
-def resynthesise(mixture: Tensor, mask: Tensor, method: Resynthesis = Resynthesis()) -> Tensor:  # noqa: B008
+def resynthesise(mixture: Tensor, mask: Tensor, method: Resynthesis = Resynthesis()) -> Tensor:
     """Pass a 16 kHz (..., samples) mixture through a (..., samples // 160, 64) mask.
 
     The result has the mixture's length and timing. The last row of the mask holds to the end.

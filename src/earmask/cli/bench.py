@@ -53,10 +53,11 @@ def run(args: argparse.Namespace) -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     from earmask.evaluation.speed import output
-    from earmask.evaluation.speed.suite import Suite
+    from earmask.evaluation.speed.suite import Row, Suite
 
     torch.set_num_threads(args.threads)
-    suite, rows = Suite(device, args.budget), []
+    suite = Suite(device, args.budget)
+    rows: list[Row] = []
     names, precisions = args.model or shipped_names(), args.precision and [args.precision]
     for row in suite.rows(names, precisions, batches, lengths_s, not args.no_training):
         print(output.line(row) if rows else f"{output.HEADER}\n{output.line(row)}", flush=True)
@@ -64,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
     conditions = suite.conditions()
     output.write_json(json_path, rows, conditions)
     output.write_plot(plot_path, rows, conditions)
-    rates = ", ".join(f"{rate:,.0f} in {name}" for name, rate in conditions["matrix_gflops"].items())
+    rates = ", ".join(
+        f"{rate:,.0f} in {name}" for name, rate in conditions["matrix_gflops"].items()
+    )
     print(f"\nceilings: {conditions['memory_gb_per_s']:,.0f} GB/s; GFLOP/s {rates}")
     print(f"wrote {json_path} and {plot_path}")
     return 0

@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace existing outputs (never an input)")
     options.add_model(parser)
     options.add_mask(parser)
-    add("--attenuation-limit", type=float, metavar="DB", help="turn nothing down by more than DB")
+    options.add_attenuation_limit(parser)
     options.add_compute(parser)
 
     add = parser.add_argument_group("output").add_argument

@@ -16,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("-o", "--out", type=Path, required=True, help="an .onnx or .ckpt file")
     options.add_mask(parser)
-    parser.add_argument(
-        "--attenuation-limit", type=float, metavar="DB", help="turn nothing down by more than this"
-    )
+    options.add_attenuation_limit(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
 
 

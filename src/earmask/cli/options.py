@@ -30,6 +30,12 @@ def add_mask(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_attenuation_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--attenuation-limit", type=float, metavar="DB", help="turn nothing down by more than DB"
+    )
+
+
 def add_compute(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     parser.add_argument("--threads", type=positive_int, metavar="N", help="CPU threads to use")

@@ -43,10 +43,10 @@ def _sweep(overrides: list[str], show: bool) -> int:
     """Each job gets a process, since one with several devices starts its own command again."""
     from earmask.training.config import configure, new_run_dir, sweep
 
-    folders = {key: o.partition("=")[2] for o in overrides for key in ("run_dir", "resume") if o.startswith(f"{key}=")}
-    root = Path(folders.get("resume") or folders.get("run_dir") or new_run_dir())
-    jobs = sweep([o for o in overrides if o.partition("=")[0] not in folders])
-    keys = ("run_dir", "resume") if "resume" in folders else ("run_dir",)
+    given = dict(override.partition("=")[::2] for override in overrides)
+    root = Path(given.get("resume") or given.get("run_dir") or new_run_dir())
+    jobs = sweep([o for o in overrides if not o.startswith(("run_dir=", "resume="))])
+    keys = ("run_dir", "resume") if "resume" in given else ("run_dir",)
     commands = [[*job, *(f"{key}={root / str(n)}" for key in keys)] for n, job in enumerate(jobs)]
     for command in commands:
         configure(command)  # a mistake in the last job should not wait for the first to end

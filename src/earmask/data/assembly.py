@@ -1,4 +1,4 @@
-"""From the `data` and `mixing` sections of a configuration to what training and validation draw on."""
+"""From a configuration's `data` and `mixing` to what training and validation draw on."""
 
 import hashlib
 import logging
@@ -65,12 +65,19 @@ def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
         noise, valid_noise = split(noise, data["valid_share"], by_group=False)
 
     # A pair's noise goes wherever its speech went.
-    twins, valid_twins = (_twins(part, residues + valid_residues) for part in (speech, valid_speech))
+    twins, valid_twins = (
+        _twins(part, residues + valid_residues) for part in (speech, valid_speech)
+    )
     noise, valid_noise = [*noise, *twins.values()], [*valid_noise, *valid_twins.values()]
     samples = round(data["clip_s"] * FRAME_RATE) * HOP_SAMPLES
     valid_kinds = {"recorded": 1.0} if valid_noise else recipe.noise_kinds
     plain = Recipe(data["valid_snr_db"], valid_kinds, balance=recipe.balance)
-    parts = dict(speech=speech, noise=noise, valid_speech=valid_speech, valid_noise=valid_noise)
+    parts = {
+        "speech": speech,
+        "noise": noise,
+        "valid_speech": valid_speech,
+        "valid_noise": valid_noise,
+    }
     return Material(
         Drawer(recipe, samples, speech, noise, rooms, twins),
         Drawer(plain, samples, valid_speech, valid_noise, twins=valid_twins),

@@ -76,7 +76,9 @@ def _stamp(recording: Recording) -> str:
     parts = []
     for path in filter(None, (recording.path, recording.minus)):
         status = path.stat() if path.exists() else None
-        parts.append(f"{path}|{status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)}")
+        parts.append(
+            f"{path}|{status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)}"
+        )
     return "|".join(parts)
 
 
@@ -93,7 +95,9 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
     with (
         store.open("ab") as file,
         ThreadPoolExecutor(os.cpu_count()) as pool,
-        tqdm(total=len(stamps), desc="decoding", unit="file", delay=1, leave=False, disable=None) as progress,
+        tqdm(
+            total=len(stamps), desc="decoding", unit="file", delay=1, leave=False, disable=None
+        ) as progress,
     ):
         file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample
         for first in range(0, len(stamps), _FILES_AT_ONCE):

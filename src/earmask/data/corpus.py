@@ -82,7 +82,9 @@ class Corpus:
                 position += len(part)
             if is_audible(stream):
                 return stream
-        raise EarmaskError(f"{clip.recording.path}: this and the other speech is nearly all silence")
+        raise EarmaskError(
+            f"{clip.recording.path}: this and the other speech is nearly all silence"
+        )
 
     def noise(self, samples: int, rng: np.random.Generator) -> np.ndarray:
         """One recording for `samples`, looped, from anywhere in it."""

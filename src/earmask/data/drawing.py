@@ -13,7 +13,7 @@ import numpy as np
 from earmask.data import noises
 from earmask.data.cache import Clip
 from earmask.data.corpus import Corpus, is_audible, looped, pick
-from earmask.errors import EarmaskError
+from earmask.errors import EarmaskError, check_range
 from earmask.grid import HIGH_HZ, SAMPLE_RATE
 
 SPEED_STEPS = 20  # speeds are multiples of 1/20, so that a batch needs few transform sizes
@@ -40,8 +40,14 @@ class Alteration:
     room_share: float = 0
 
     def __post_init__(self) -> None:
-        if not 0 <= self.speed <= 0.5:
-            raise EarmaskError(f"a speed change must be from 0 to 0.5, not {self.speed}")
+        for name, high in (
+            ("share", 1),
+            ("room_share", 1),
+            ("speed", 0.5),
+            ("equaliser_db", 60),
+            ("drift_db", 60),
+        ):
+            check_range(f"mixing: {name}", getattr(self, name), 0.0, high)
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,14 @@ class Recipe:
 
     snr_db: Any
     noise_kinds: Mapping[str, float]
-    babble_talkers: Sequence[int] = (8, 8)
+    babble_talkers: tuple[int, int] = (8, 8)
     babble_spread_db: float = 0
     second_noise_share: float = 0
     clean_share: float = 0
     noise_only_share: float = 0
     paired_share: float = 1
     band_limited_share: float = 0
-    level_dbfs: Sequence[float] = (-26, -26)
+    level_dbfs: tuple[float, float] = (-26, -26)
     balance: float = 1
     talker_weights: Mapping[str, float] = field(default_factory=dict)
     class_weights: Mapping[str, float] = field(default_factory=dict)
@@ -66,7 +72,19 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if unknown := self.noise_kinds.keys() - set(NOISE_KINDS):
-            raise EarmaskError(f"noise kind {min(unknown)!r} is not one of {', '.join(NOISE_KINDS)}")
+            raise EarmaskError(
+                f"noise kind {min(unknown)!r} is not one of {', '.join(NOISE_KINDS)}"
+            )
+        for name, value in vars(self).items():
+            if name.endswith(("_share", "balance")):
+                check_range(f"mixing.{name}", value, 0.0, 1)
+            for key, weight in value.items() if isinstance(value, Mapping) else ():
+                check_range(f"mixing.{name}.{key}", weight, 0.0, 1e6)
+        for name, low, high in ("babble_talkers", 1, 200), ("level_dbfs", -100.0, 20):
+            if np.shape(ends := getattr(self, name)) != (2,):
+                raise EarmaskError(f"mixing.{name} is {ends}, not [low, high]")
+            for end in ends:
+                check_range(f"mixing.{name}", end, low, high)
         try:
             is_valid = len(self.snr_ranges_db) > 0 and np.isfinite(self.snr_ranges_db).all()
         except (TypeError, ValueError):
@@ -116,11 +134,15 @@ class Drawer:
         weights = dict(recipe.noise_kinds) | ({} if noise else {"recorded": 0})
         self._kind_ends = np.cumsum([weights.get(kind, 0) for kind in NOISE_KINDS])
         if not self._kind_ends[-1] > 0:
-            raise EarmaskError("there is no noise: give data.noise, or a weight in mixing.noise_kinds")
+            raise EarmaskError(
+                "there is no noise: give data.noise, or a weight in mixing.noise_kinds"
+            )
 
     def draw(self, seed: int, epoch: int, index: int) -> Draw:
         rng, recipe = np.random.default_rng([seed, epoch, index]), self.recipe
-        speech_samples, noise_samples = (self._length(a, rng) for a in (recipe.speech, recipe.noise))
+        speech_samples, noise_samples = (
+            self._length(a, rng) for a in (recipe.speech, recipe.noise)
+        )
         pair = self._pair(speech_samples, rng) if rng.random() < recipe.paired_share else None
         if pair:
             (speech, noise), snr_db = pair, math.nan
@@ -187,6 +209,6 @@ class Drawer:
 
     def _room(self, rng: np.random.Generator) -> np.ndarray:
         """A measured response from its direct sound on, so that the speech is not delayed."""
-        response = self._rooms[rng.integers(len(self._rooms))].read(0, 2 * SAMPLE_RATE)
+        response = self._rooms[int(rng.integers(len(self._rooms)))].read(0, 2 * SAMPLE_RATE)
         response = response[np.abs(response).argmax() :][:ROOM_SAMPLES]
         return np.pad(response / np.linalg.norm(response), (0, ROOM_SAMPLES - len(response)))

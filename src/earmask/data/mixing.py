@@ -5,7 +5,7 @@ result is circular: a room's tail wraps round to the start, where it stands for 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
-from earmask.data.drawing import EQUALISER_KNOTS, ROOM_SAMPLES, Draw, Source
+from earmask.data.drawing import EQUALISER_KNOTS, ROOM_SAMPLES, Drawer, Source
 from earmask.grid import HIGH_HZ, SAMPLE_RATE
 from earmask.tensors import constant, without_autocast
 
@@ -40,7 +40,8 @@ class Draws(NamedTuple):
     samples: int
 
 
-def collate(draws: Sequence[Draw], samples: int) -> Draws:
+def draw_batch(drawer: Drawer, seed: int, epoch: int, indices: Iterable[int]) -> Draws:
+    draws = [drawer.draw(seed, epoch, index) for index in indices]
     speech, noise, snr_db, level_dbfs, passband_hz = zip(*draws, strict=True)
     is_limited = any(math.isfinite(high_hz) for _, high_hz in passband_hz)
     return Draws(
@@ -49,7 +50,7 @@ def collate(draws: Sequence[Draw], samples: int) -> Draws:
         _stack(snr_db),
         _stack(level_dbfs),
         _stack(passband_hz) if is_limited else None,
-        samples,
+        drawer.samples,
     )
 
 
@@ -73,7 +74,7 @@ def _collate_sources(sources: Sequence[Source]) -> Sources:
 
 @without_autocast
 def noise_gain(speech: Tensor, noise: Tensor, snr_db: float | Tensor) -> Tensor:
-    """The (..., 1) factor on (..., samples) noise that gives the clip `snr_db`; 0 if it is silent."""
+    """The (..., 1) factor on (..., samples) noise that gives `snr_db`; 0 if it is silent."""
     speech_norm, noise_norm = (x.norm(dim=-1, keepdim=True) for x in (speech, noise))
     return (speech_norm / noise_norm * 10 ** (-snr_db / 20)).where(noise_norm > 0, 0)
 
@@ -81,7 +82,9 @@ def noise_gain(speech: Tensor, noise: Tensor, snr_db: float | Tensor) -> Tensor:
 def mix(draws: Draws) -> tuple[Tensor, Tensor]:
     """(batch, samples) speech and noise, whose sum is the mixture."""
     with torch.autocast(draws.snr_db.device.type, enabled=False):
-        passband = None if draws.passband_hz is None else _passband(draws.passband_hz, draws.samples)
+        passband = (
+            None if draws.passband_hz is None else _passband(draws.passband_hz, draws.samples)
+        )
         speech, noise = (_altered(s, draws.samples, passband) for s in (draws.speech, draws.noise))
         snr_db = draws.snr_db[:, None]
         gain = noise_gain(speech, noise, snr_db).where(snr_db > -math.inf, 1)  # NaN keeps its own

@@ -49,7 +49,7 @@ def babble(
     for _ in range(talkers):
         position = None
         while position is None or position < samples:
-            utterance = unit_rms(utterances[rng.integers(len(utterances))])
+            utterance = unit_rms(utterances[int(rng.integers(len(utterances)))])
             if position is None:
                 position, utterance = 0, utterance[rng.integers(len(utterance)) :]
             total[position : position + len(utterance)] += utterance[: samples - position]

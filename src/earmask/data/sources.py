@@ -1,4 +1,4 @@
-"""The ways of naming a corpus: a folder, a file, a table, a LibriSpeech subset, or paired folders."""
+"""Ways to name a corpus: a folder, a file, a table, a LibriSpeech subset, or paired folders."""
 
 import os
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _COLUMN_ALIASES = {
 
 @dataclass(frozen=True)
 class Recording:
-    """A file, less the file `minus` if there is one. `group` is its talker or noise class, or ""."""
+    """A file, less the file `minus` if there is one. `group` is its talker or class, if any."""
 
     path: Path
     group: str = ""
@@ -39,7 +39,9 @@ def noise_of_pairs(clean: list[Recording], noisy: list[Recording]) -> list[Recor
     cleans, twins = _by_name(clean), _by_name(noisy)
     if unpaired := sorted(cleans.keys() ^ twins.keys()):
         path = (cleans | twins)[unpaired[0]].path
-        raise EarmaskError(f"{path}: has no twin of the same name ({len(unpaired)} files have none)")
+        raise EarmaskError(
+            f"{path}: has no twin of the same name ({len(unpaired)} files have none)"
+        )
     return [Recording(twins[name].path, minus=one.path) for name, one in cleans.items()]
 
 

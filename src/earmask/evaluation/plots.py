@@ -15,6 +15,7 @@ from earmask.grid import BANDS, FRAME_RATE
 
 RANGE_DB = 60
 MAX_COLUMNS = 2000
+CLOCK_TICKS_FROM_S = 120  # longer recordings are marked in hours, minutes and seconds
 TICKS_HZ = (100, 500, 1000, 2000, 4000, 8000)
 # Indexed by ideal + 2·estimate. The colours stay apart under colour blindness.
 OUTCOME_COLOURS = {
@@ -100,6 +101,11 @@ def _draw(
         units.T, colours, origin="lower", aspect="auto", extent=extent, interpolation="nearest"
     )
     image.set_clim(*limits)
+    if seconds > CLOCK_TICKS_FROM_S:
+        from librosa.display import TimeFormatter
+
+        axes.xaxis.set_major_formatter(TimeFormatter())
+        axes.set_xlabel(axes.get_xlabel().removesuffix(" (s)"))
     bands = np.interp(TICKS_HZ, centre_frequencies_hz().numpy(), np.arange(BANDS))
     axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in TICKS_HZ])
     axes.set_ylabel("kHz")

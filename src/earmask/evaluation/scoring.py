@@ -31,16 +31,6 @@ class Result:
     counts: dict[str, int]  # the fields of MaskCounts
 
 
-def score_clip(clean: Tensor, noisy: Tensor, enhanced: Tensor) -> dict[str, tuple[float, float]]:
-    """STOI, ESTOI and SI-SDR before and after enhancement, by the keys of `SIGNAL_MEASURES`.
-
-    The signals are (samples,) at 16 kHz, as tensors or arrays. An undefined score is NaN.
-    """
-    estimates = torch.stack([torch.as_tensor(noisy), torch.as_tensor(enhanced)])
-    scores = _signal_scores(estimates, torch.as_tensor(clean), with_pesq=False)
-    return {key: (float(before), float(after)) for key, (before, after) in scores.items()}
-
-
 def score_mixture(
     name: str,
     mixture: Mixture,

@@ -19,9 +19,9 @@ def _hann_without_zeros(samples: int) -> np.ndarray:
     return np.hanning(samples + 2)[1:-1]
 
 
-def power_spectra(samples: Tensor, window_samples: int) -> Tensor:
-    """|DFT₅₁₂|² of Hann windows 10 ms apart: (batch, samples) -> (batch, frames, 257)."""
-    frames = samples.unfold(1, window_samples, HOP_SAMPLES)
+def power_spectra(samples: Tensor, window_samples: int, hop_samples: int = HOP_SAMPLES) -> Tensor:
+    """|DFT₅₁₂|² of Hann windows: (batch, samples) -> (batch, frames, 257)."""
+    frames = samples.unfold(1, window_samples, hop_samples)
     spectra = torch.fft.rfft(frames * _hann_without_zeros(frames, window_samples), FFT_SIZE)
     squares = torch.view_as_real(spectra).square()
     return squares[..., 0] + squares[..., 1]

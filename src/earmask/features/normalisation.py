@@ -3,17 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from earmask.errors import EarmaskError
 from earmask.state import State
 
 _SILENT_POWER = 1e-24
 MAX_WINDOW_FRAMES = 3000
-
-
-def checked_window(frames: int) -> int:
-    if not 1 <= frames <= MAX_WINDOW_FRAMES:
-        raise EarmaskError(f"window_frames is {frames}, not 1 to {MAX_WINDOW_FRAMES}")
-    return frames
 
 
 def recent_mean(values: Tensor, sounding: Tensor, frames: int, state: State, name: str) -> Tensor:

@@ -3,12 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from earmask.errors import EarmaskError
+from earmask.errors import EarmaskError, check_range
 from earmask.features import context
 from earmask.features.ams import AMS_SIZE, ENVELOPE_MARGIN_SAMPLES, envelope, modulation_spectra
 from earmask.features.cepstra import MFCC_SIZE, PLP_ORDER, mfcc_of, pre_emphasised, rasta_plp_of
 from earmask.features.framing import power_spectra
-from earmask.features.normalisation import Standardiser, checked_window, recent_level, recent_mean
+from earmask.features.normalisation import (
+    MAX_WINDOW_FRAMES,
+    Standardiser,
+    recent_level,
+    recent_mean,
+)
 from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
 from earmask.state import State
 
@@ -33,7 +38,8 @@ class PaperFeatures(nn.Module):
         if normalisation not in ("training", "recent"):
             raise EarmaskError(f"normalisation is {normalisation!r}, not 'training' or 'recent'")
         self.removes_recent_mean = normalisation == "recent"
-        self.window_frames = checked_window(window_frames)
+        check_range("window_frames", window_frames, 1, MAX_WINDOW_FRAMES)
+        self.window_frames = window_frames
         # Standardising before the deltas too makes silence a row of zeros rather than an outlier.
         self.standardise_statics = Standardiser(_STATIC_SIZE)
         self.standardise = Standardiser(3 * _STATIC_SIZE)

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 from earmask.auditory.gammatone import power_responses
 from earmask.auditory.resynthesis import band_shares
+from earmask.errors import check_range
 from earmask.features.framing import BINS, FFT_SIZE, power_spectra
-from earmask.features.normalisation import checked_window, recent_level, recent_mean
+from earmask.features.normalisation import MAX_WINDOW_FRAMES, recent_level, recent_mean
 from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
 from earmask.state import State
 from earmask.tensors import constant
@@ -38,7 +39,8 @@ class SpectralFeatures(nn.Module):
 
     def __init__(self, window_frames: int) -> None:
         super().__init__()
-        self.window_frames = checked_window(window_frames)
+        check_range("window_frames", window_frames, 1, MAX_WINDOW_FRAMES)
+        self.window_frames = window_frames
 
     def forward(self, block: Tensor, state: State) -> Tensor:
         """(batch, 160 · frames) -> (batch, frames, 385)."""

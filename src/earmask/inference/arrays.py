@@ -55,17 +55,28 @@ def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tupl
     if is_numpy:
         array = np.asarray(audio)
         if array.dtype.kind not in "fi":
-            raise EarmaskError(f"audio must be an array of floats or signed integers, not {array.dtype}")
+            raise EarmaskError(
+                f"audio must be an array of floats or signed integers, not {array.dtype}"
+            )
         audio = torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
     if audio.is_complex() or not audio.dtype.is_signed:
-        raise EarmaskError(f"audio must be an array of floats or signed integers, not {audio.dtype}")
+        raise EarmaskError(
+            f"audio must be an array of floats or signed integers, not {audio.dtype}"
+        )
     shape = tuple(audio.shape)
     if audio.ndim not in (1, 2) or shape[:-1] == (0,):
         raise EarmaskError(f"audio must be (samples,) or (channels, samples), not {shape}")
     if earlier and shape[:-1] != earlier.leading:
-        raise EarmaskError(f"a block of shape {shape} does not have the channels of those before it")
+        raise EarmaskError(
+            f"a block of shape {shape} does not have the channels of those before it"
+        )
     # A signal does not begin with 8 samples of more than 8 channels.
-    if not earlier and audio.ndim == 2 and (0 < shape[1] <= 8 < shape[0] or shape[0] > max(shape[1], 256)):
+    if (
+        not earlier
+        and audio.ndim == 2
+        and 0 < shape[1] < shape[0]
+        and (shape[1] <= 8 < shape[0] or shape[0] > 256)
+    ):
         raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
     rows = torch.atleast_2d(audio.detach()).to(device, torch.float32)
     if rows.numel():

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +38,8 @@ class Lane:
         self._masks: list[torch.Tensor] = []
         on_mask = self._masks.append if keep_mask else None
         self._stream = model.stream(sample_rate, on_mask=on_mask, **options)
+        # Fixes the channels, so that a wide first block of a few samples does not look transposed.
+        self._stream.push(np.empty((len(channels), 0), np.float32))
 
     def step(self, block: Audio, last: bool) -> Step:
         noisy = block[self._channels.start : self._channels.stop]
@@ -70,14 +71,13 @@ def steps_in_turn(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
         yield _join([lane.step(block, last) for lane in lanes])
 
 
-def steps_overlapped(lanes: Sequence[Lane], blocks: Marked, workers: int) -> Generator[Step]:
-    """Mask in `workers` threads, while the caller's thread reads and writes."""
+def steps_overlapped(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
+    """Mask each lane in its own thread, while the caller's thread reads and writes."""
     with ExitStack() as stack:
-        # A lane stays on one thread, which keeps its blocks in order.
-        threads = [stack.enter_context(torch_pool(1)) for _ in range(workers)]
+        threads = [stack.enter_context(torch_pool(1)) for _ in lanes]
         queue: deque[list[Future[Step]]] = deque()
         for block, last in blocks:
-            pairs = zip(cycle(threads), lanes)
+            pairs = zip(threads, lanes, strict=True)
             queue.append([thread.submit(lane.step, block, last) for thread, lane in pairs])
             while len(queue) > (0 if last else _BLOCKS_AHEAD):
                 yield _join([part.result() for part in queue.popleft()])

@@ -77,16 +77,16 @@ def load_estimator(model: str | Path) -> tuple[Estimator, dict[str, Any]]:
     path = locate(model)
     contents = read(path)
     try:
-        # Loading must not move the caller's random numbers on.
-        with torch.random.fork_rng(devices=[]):
-            estimator = Estimator(contents["earmask"]["model"])
         weights = {
             name.removeprefix(_PREFIX): value
             for name, value in contents["state_dict"].items()
             if name.startswith(_PREFIX)
         }
+        # Loading must not move the caller's random numbers on.
+        with torch.random.fork_rng(devices=[]):
+            estimator = Estimator(contents["earmask"]["model"])
         estimator.load_state_dict(weights)
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise EarmaskError(f"{path}: its weights do not fit the model that it describes") from error
     if not all(value.sum().isfinite() for value in estimator.state_dict().values()):
         raise EarmaskError(f"{path}: some weights are NaN or infinite")

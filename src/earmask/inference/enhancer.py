@@ -57,7 +57,7 @@ class Enhancer:
         return stream.flush(audio)
 
     def estimate_mask(self, audio: Audio, sample_rate: int, mask: str = "soft") -> Audio:
-        """The gains that `enhance` applies: (..., frames, 64), a row for each whole 10 ms."""
+        """The mask that `enhance` applies: (..., frames, 64), a row for each whole 10 ms."""
         rows, form = admit(audio, self.device)
         parts: list[Tensor] = []
         self.stream(sample_rate, mask, on_mask=parts.append).flush(rows)

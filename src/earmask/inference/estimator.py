@@ -44,29 +44,43 @@ class Estimator(nn.Module):
         self.resynthesis = Resynthesis(**config["resynthesis"])
         self.lc_db = float(config["target"]["lc_db"])
         self.threshold = float(config["target"]["threshold"])
+        self.gain_exponent = float(config["target"].get("gain_exponent", 1))
         self.network_dtype = torch.float32
 
         self.step_samples: int = self.network.step_frames * HOP_SAMPLES
         self.mask_delay_frames: int = self.features.delay_frames + self.network.delay_frames
         self.delay_frames = max(self.mask_delay_frames, self.resynthesis.lookahead_frames) + 1
 
-    def logits(self, block: Tensor, state: State) -> Tensor:
-        """(batch, frames, 64) logits of the mask, in float32."""
-        with torch.autocast(block.device.type, enabled=False):
-            features = self.features(block, state)
-        return self.network(features.to(self.network_dtype), state).float()
+    def inputs(self, block: Tensor, state: State) -> Tensor:
+        """The features, computed in float32 and given in the network's number format."""
+        kind = block.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
+        with torch.autocast(kind, enabled=False):
+            return self.features(block, state).to(dtype or self.network_dtype)
 
-    def gains(self, logits: Tensor, binary: bool = False, floor: float = 0.0) -> Tensor:
-        """The mask: soft, or the estimated IBM; never below `floor`."""
+    def logits(self, inputs: Tensor, state: State) -> Tensor:
+        """(batch, frames, 64) logits of the mask, in float32."""
+        return self.network(inputs, state).float()
+
+    def mask_of(self, logits: Tensor, binary: bool = False, floor: float = 0.0) -> Tensor:
+        """The soft mask or the estimated IBM, raised where its gain would be below `floor`."""
         mask = logits.sigmoid()
         if binary:
             mask = (mask > self.threshold).to(mask.dtype)
-        return mask.clamp_min(floor) if floor else mask
+        return mask.clamp_min(floor ** (1 / self.gain_exponent)) if floor else mask
 
-    def resynthesise(self, block: Tensor, mask: Tensor, state: State) -> Tensor:
-        """Apply the mask that `block` brought."""
+    def mask(self, block: Tensor, state: State, binary: bool = False, floor: float = 0.0) -> Tensor:
+        return self.mask_of(self.logits(self.inputs(block, state), state), binary, floor)
+
+    def gains(self, mask: Tensor) -> Tensor:
+        """The factors on each band's amplitude."""
+        # The root's slope is infinite at 0.
+        return mask if self.gain_exponent == 1 else mask.clamp_min(1e-30) ** self.gain_exponent
+
+    def resynthesise(self, block: Tensor, gains: Tensor, state: State) -> Tensor:
+        """Apply the gains that `block` brought."""
         with torch.autocast(block.device.type, enabled=False):
-            return self.resynthesis(block, mask, state, self.mask_delay_frames)
+            return self.resynthesis(block, gains, state, self.mask_delay_frames)
 
     def with_tail(self, clips: Tensor) -> Tensor:
         """Follow (batch, samples) with the silence that flushes them out, up to a whole step."""

@@ -32,8 +32,8 @@ class _Graph(nn.Module):
         return [self._enhance(steps.reshape(1, -1), state).view_as(steps), *state.values()]
 
     def _enhance(self, block: Tensor, state: State) -> Tensor:
-        mask = self.estimator.gains(self.estimator.logits(block, state), *self.options)
-        return self.estimator.resynthesise(block, mask, state)
+        mask = self.estimator.mask(block, state, *self.options)
+        return self.estimator.resynthesise(block, self.estimator.gains(mask), state)
 
 
 def export_onnx(
@@ -53,7 +53,7 @@ def export_onnx(
         program = torch.onnx.export(
             graph.eval(),
             (steps, list(rest.values())),
-            input_names=["noisy", *rest],
+            input_names=["noisy", *(f"state.{name}" for name in rest)],
             output_names=["enhanced", *(f"next.{name}" for name in rest)],
             dynamic_shapes=({0: "steps"}, [None] * len(rest)),
             verbose=False,

@@ -1,6 +1,5 @@
 """Enhance recordings from files or a pipe, in constant memory and on several cores."""
 
-import math
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import as_completed
 from contextlib import ExitStack, closing
@@ -32,8 +31,6 @@ from earmask.inference.overview import Overview
 _BLOCK_SECONDS = 12.8
 # Each core holds its own blocks, so this bounds the memory.
 _MOST_CORES = 8
-# A stream would take a wider block of a few samples for a transposed one.
-_MOST_LANE_CHANNELS = 8
 
 
 @dataclass(frozen=True)
@@ -141,20 +138,19 @@ class FileEnhancer:
             blocks = (block.mean(axis=0, keepdims=True) for block in blocks)
         overlap = cores > 1 and job.source != PIPE and reader.info.samples > block_samples
         workers = min(cores, channels) if overlap else 1
-        count = workers * math.ceil(channels / workers / _MOST_LANE_CHANNELS)
         lanes = [
             Lane(
                 self.model,
                 rate,
-                range(channels * lane // count, channels * (lane + 1) // count),
+                range(channels * lane // workers, channels * (lane + 1) // workers),
                 keep_mask=bool(job.mask or job.picture),
                 **self.stream_options,
             )
-            for lane in range(count)
+            for lane in range(workers)
         ]
         marked = mark_last(blocks, channels, is_live=job.source == PIPE)
         if overlap:
-            return steps_overlapped(lanes, marked, workers)
+            return steps_overlapped(lanes, marked)
         return steps_in_turn(lanes, marked)
 
     def _open_reader(self, source: Path, stack: ExitStack) -> AudioReader | PipeReader:

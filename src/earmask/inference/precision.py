@@ -73,4 +73,6 @@ class Int8Linear(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         rows, scale = _quantised_rows(values.flatten(0, -2))
         product = torch._int_mm(rows, self.weight).float().mul_(scale)
-        return torch.addcmul(self.bias, product, self.scale, out=product).view(*values.shape[:-1], -1)
+        return torch.addcmul(self.bias, product, self.scale, out=product).view(
+            *values.shape[:-1], -1
+        )

@@ -25,7 +25,7 @@ _TOP_BANDS = 6
 
 
 def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, float]:
-    """The `binary` and `floor` of `Estimator.gains`."""
+    """The `binary` and `floor` of `Estimator.mask`."""
     if mask not in MASKS:
         raise EarmaskError(f"mask must be 'soft' or 'binary', not {mask!r}")
     limit_db = math.inf if attenuation_limit_db is None else attenuation_limit_db
@@ -54,8 +54,8 @@ class _RateBridge:
         self._input = torch.cat([self._input, block], dim=1)
         return self._down.push(block)
 
-    def top_gain(self, mask: Tensor) -> Tensor:
-        return mask[..., self._top_bands].mean(2, keepdim=True)
+    def top_gain(self, gains: Tensor) -> Tensor:
+        return gains[..., self._top_bands].mean(2, keepdim=True)
 
     def up(self, difference: Tensor, top_gains: Tensor) -> Tensor:
         self._gains = torch.cat([self._gains, top_gains[..., 0]], dim=1)
@@ -132,7 +132,9 @@ class Stream:
         output = audio.new_empty(len(audio), self._received - self._sent)
         filled = 0
         for part in (*parts, rest):
-            finished = self._advance(part, is_last and part is rest)[:, : output.shape[1] - filled]
+            with torch.autocast(self._device.type, enabled=False):  # the caller's must not apply
+                finished = self._advance(part, is_last and part is rest)
+            finished = finished[:, : output.shape[1] - filled]
             output[:, filled : filled + finished.shape[1]] = finished
             filled += finished.shape[1]
         self._sent += filled
@@ -149,7 +151,7 @@ class Stream:
         if whole == 0:
             return block
 
-        mask = estimator.gains(estimator.logits(block, self._state), *self._gain_options)
+        mask = estimator.mask(block, self._state, *self._gain_options)
         # The first rows and samples out of a fresh state belong to the silence before the signal.
         early_rows = max(0, estimator.mask_delay_frames - self._frames_done)
         early_samples = max(0, estimator.delay_frames - self._frames_done) * HOP_SAMPLES
@@ -158,10 +160,11 @@ class Stream:
             end = frames + estimator.mask_delay_frames - self._frames_done
             self._on_mask(mask[:, early_rows : max(0, end)])
         self._frames_done += mask.shape[1]
+        gains = estimator.gains(mask)
         if bridge is None:
-            return estimator.resynthesise(block, mask, self._state)[:, early_samples:]
-        top_gain = bridge.top_gain(mask)
-        difference = estimator.resynthesise(block, mask - top_gain, self._state)
+            return estimator.resynthesise(block, gains, self._state)[:, early_samples:]
+        top_gain = bridge.top_gain(gains)
+        difference = estimator.resynthesise(block, gains - top_gain, self._state)
         return bridge.up(difference[:, early_samples:], top_gain[:, early_rows:])
 
     def _silence_to_flush(self, last_samples: int) -> int:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from earmask.auditory import centre_frequencies_hz
-from earmask.errors import EarmaskError
+from earmask.errors import EarmaskError, check_range
 from earmask.features.framing import BINS, FFT_SIZE
 from earmask.features.spectral import SpectralFeatures
 from earmask.grid import BANDS, SAMPLE_RATE
@@ -43,7 +43,7 @@ class _Block(nn.Module):
     def __init__(self, name: str, width: int, mixer_units: int, lookahead: int) -> None:
         super().__init__()
         self.name, self.lookahead = name, lookahead
-        self.norms = nn.ModuleList(nn.LayerNorm((GROUPS, width)) for _ in range(3))
+        self.norms = nn.ModuleList(nn.LayerNorm([GROUPS, width]) for _ in range(3))
         self.spacing = max(lookahead, 1)
         self.neighbours = nn.Conv2d(width, width, 3, padding=(0, 1), dilation=(self.spacing, 1))
         self.memory = nn.LSTM(width, width)
@@ -63,7 +63,9 @@ class _Block(nn.Module):
         sequences = x.transpose(0, 1).reshape(steps, batch * groups, width)
         names = f"{self.name}.hidden", f"{self.name}.cell"
         rest = sequences.new_zeros(1, batch * groups, width)
-        output, last = self.memory(sequences, tuple(state.get(name, rest) for name in names))
+        # Whatever type was asked for, autocast gives cuDNN's LSTM float16, whose gradients vanish.
+        with torch.autocast("cuda", enabled=False):
+            output, last = self.memory(sequences, tuple(state.get(name, rest) for name in names))
         state.update(zip(names, last, strict=True))
         return output.view(steps, batch, groups, width).transpose(0, 1)
 
@@ -87,6 +89,12 @@ class BandNetwork(nn.Module):
         super().__init__()
         if inputs != SpectralFeatures.size:
             raise EarmaskError("network=band needs features=spectral")
+        check_range("width", width, 1, 512)
+        check_range("mixer_units", mixer_units, 1, 2048)
+        check_range("step_frames", step_frames, 1, 8)
+        check_range("the number of blocks", len(lookahead_steps), 1, 24)
+        for lookahead in lookahead_steps:
+            check_range("a look-ahead", lookahead, 0, 100)
         self.step_frames = step_frames
         self.delay_frames = step_frames * sum(lookahead_steps)
         columns = torch.cat([_columns_seen() + k * inputs for k in range(step_frames)], dim=1)
@@ -99,7 +107,7 @@ class BandNetwork(nn.Module):
             _Block(f"block{index}", width, mixer_units, lookahead)
             for index, lookahead in enumerate(lookahead_steps)
         )
-        self.norm = nn.LayerNorm((GROUPS, width))
+        self.norm = nn.LayerNorm([GROUPS, width])
         self.head = nn.Linear(width, step_frames * _GROUP_BANDS)
 
     def forward(self, features: Tensor, state: State) -> Tensor:
@@ -107,7 +115,7 @@ class BandNetwork(nn.Module):
         rows = features.reshape(-1, self.step_frames * inputs)
         seen = rows.gather(1, self.columns.expand(rows.shape[0], -1))
         x = seen.unflatten(1, (GROUPS, -1)).transpose(0, 1) @ self.embedding
-        x = x.transpose(0, 1).contiguous() + self.position.view(GROUPS, -1)
+        x = x.transpose(0, 1).contiguous() + self.position.view(GROUPS, -1).to(x.dtype)
         x = x.unflatten(0, (batch, -1))
         for block in self.blocks:
             x = block(x, state)

@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from earmask.errors import check_range
 from earmask.grid import BANDS
 from earmask.state import State
 
@@ -17,6 +18,9 @@ class DNN(nn.Module):
 
     def __init__(self, inputs: int, hidden_units: int, hidden_layers: int, dropout: float) -> None:
         super().__init__()
+        check_range("hidden_units", hidden_units, 1, 8192)
+        check_range("hidden_layers", hidden_layers, 0, 12)
+        check_range("dropout", dropout, 0, 0.9)
         sizes = [inputs, *[hidden_units] * hidden_layers, BANDS]
         self.layers = nn.ModuleList(_unit_norm_layer(*pair) for pair in pairwise(sizes))
         self.dropout = dropout

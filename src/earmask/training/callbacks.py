@@ -57,7 +57,9 @@ class Budget(Callback):
 class WholeFiles(TorchCheckpointIO):
     """A job killed while it saves keeps its previous checkpoint."""
 
-    def save_checkpoint(self, contents: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, contents: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
         with atomic_path(path) as partial, partial.open("wb") as file:
             torch.save(contents, file)
             file.flush()
@@ -72,10 +74,12 @@ class Keeper(Callback):
         self.best, self.best_step = -math.inf, 0
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best, "best_step": self.best_step}
+        return {"measure": self.measure, "best": self.best, "best_step": self.best_step}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.best, self.best_step = state["best"], state["best_step"]
+        self.best_step = state["best_step"]
+        if state["measure"] == self.measure:
+            self.best = state["best"]
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if not all(weight.isfinite().all() for weight in module.parameters()):
@@ -87,7 +91,9 @@ class Keeper(Callback):
         if merit > self.best:
             self.best, self.best_step = merit, trainer.global_step
             if trainer.is_global_zero:
-                checkpoint.save(self.run_dir / checkpoint.BEST, module.estimator, module.record_now())
+                checkpoint.save(
+                    self.run_dir / checkpoint.BEST, module.estimator, module.record_now()
+                )
         trainer.should_stop |= trainer.global_step - self.best_step >= self.patience_steps
         trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
 
@@ -120,7 +126,7 @@ class Reporter(Callback):
         with tqdm.external_write_mode():
             log.info("step %d  %s", trainer.global_step, format_scores(module.scores))
         outcome = module.example
-        masks = module.estimator.gains(outcome.logits[0]), outcome.ibm[0]
+        masks = module.estimator.mask_of(outcome.logits[0]), outcome.ibm[0]
         picture = torch.cat([mask.T.flip(0) for mask in masks])
         for logger in trainer.loggers:
             if isinstance(logger, TensorBoardLogger):

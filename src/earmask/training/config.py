@@ -18,8 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from earmask.auditory import paper_criterion_db
 from earmask.data.sources import LIBRISPEECH_PREFIX
-from earmask.errors import EarmaskError
-from earmask.inference.checkpoint import load_estimator
+from earmask.errors import EarmaskError, check_range
+from earmask.inference.checkpoint import load_estimator, shipped_names
 from earmask.inference.estimator import SECTIONS
 from earmask.resources import CONF_DIR
 from earmask.training.losses import TERMS
@@ -35,15 +35,17 @@ _PATH_KEYS = ("run_dir", "resume", "init", "data.cache_dir", *(f"data.{key}" for
 _BUDGETS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 _FINE_TUNING_LR_FACTOR = 0.2
 _RANGES = {
-    "seed": (int, 0, 2**32 - 1),
-    "data.batch_size": (int, 1, 4096),
-    "data.valid_mixtures": (int, 1, 10**6),
-    "data.clip_s": (float, 1, 60),
-    "data.valid_share": (float, 0, 0.5),
-    "target.lc_db": (float, -60, 60),
-    "target.threshold": (float, 0.001, 0.999),
-    "optimizer.lr": (float, 0, 10),
-    "trainer.steps_per_epoch": (int, 1, 10**9),
+    "seed": (0, 2**32 - 1),
+    "data.batch_size": (1, 4096),
+    "data.shuffle_steps": (1, 100),
+    "data.valid_mixtures": (1, 10**6),
+    "data.clip_s": (1.0, 60.0),
+    "data.valid_share": (0.0, 0.5),
+    "target.lc_db": (-60.0, 60.0),
+    "target.threshold": (0.001, 0.999),
+    "target.gain_exponent": (0.1, 4.0),
+    "optimizer.lr": (0.0, 10.0),
+    "trainer.steps_per_epoch": (1, 10**9),
 }
 _OPTIONAL_COUNTS = ("trainer.max_epochs", "trainer.max_steps", "trainer.patience_epochs")
 
@@ -99,17 +101,19 @@ def configure(overrides: Sequence[str]) -> Config:
             saved = _plain(OmegaConf.load(folder / CONFIG_FILE))
         elif "run_dir" not in paths:  # with it, one command both starts a job and continues it
             raise EarmaskError(f"{folder}: has no {CONFIG_FILE}, so there is no job to resume")
-        if Path(paths.setdefault("run_dir", str(folder))).expanduser().resolve() != folder.resolve():
+        if (
+            Path(paths.setdefault("run_dir", str(folder))).expanduser().resolve()
+            != folder.resolve()
+        ):
             raise EarmaskError("a job resumes in its own folder; to branch from it, use init=")
 
     with _one_line_errors(), initialize_config_dir(str(CONF_DIR), version_base="1.3"):
         if saved:
             ConfigStore.instance().store("saved", saved)
-            changes = [override for override in overrides if override not in saved["overrides"]]
-            config = _plain(compose("saved", _with_one_budget(changes, overrides)))
+            config = _plain(compose("saved", _with_one_budget(_changes(overrides, saved))))
         else:
             inherited = _inherited(paths["init"], overrides) if "init" in paths else []
-            config = _plain(compose("config", inherited + _with_one_budget(overrides, overrides)))
+            config = _plain(compose("config", inherited + _with_one_budget(overrides)))
             config["overrides"] = list(overrides)
     for key, value in paths.items():
         section, _, name = key.rpartition(".")
@@ -134,11 +138,19 @@ def _plain(config: Any) -> Config:
     return cast(Config, OmegaConf.to_container(config, resolve=True))
 
 
-def _with_one_budget(changes: Sequence[str], overrides: Sequence[str]) -> list[str]:
+def _changes(overrides: Sequence[str], saved: Config) -> list[str]:
+    """Overrides for a saved configuration, whose groups were chosen when its job began."""
+    groups = [override for override in overrides if (CONF_DIR / _key(override)).is_dir()]
+    if new := set(groups) - set(saved["overrides"]):
+        raise EarmaskError(f"a resumed job cannot change to {min(new)}; start a new one with init=")
+    return [re.sub(r"^\++", "++", override) for override in overrides if override not in groups]
+
+
+def _with_one_budget(overrides: Sequence[str]) -> list[str]:
     """A budget on the command line replaces the recipe's, rather than being cut short by it."""
     given = {_key(override) for override in overrides}
-    is_set = any(_key(change) in _BUDGETS for change in changes)
-    return [*changes, *(f"{key}=null" for key in _BUDGETS if is_set and key not in given)]
+    is_set = not given.isdisjoint(_BUDGETS)
+    return [*overrides, *(f"{key}=null" for key in _BUDGETS if is_set and key not in given)]
 
 
 def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
@@ -156,6 +168,8 @@ def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
 
 
 def _make_paths_absolute(config: Config) -> None:
+    if config["init"] and config["init"] not in shipped_names():
+        config["init"] = str(Path(config["init"]).expanduser().resolve())
     for section, keys in ((config, ["run_dir"]), (config["data"], ["cache_dir", *_SOURCES])):
         for key in keys:
             if section[key] and not section[key].startswith(LIBRISPEECH_PREFIX):
@@ -178,11 +192,13 @@ def _check(config: Config, saved: Config | None) -> None:
         section, _, name = key.rpartition(".")
         return (config[section] if section else config)[name]
 
-    counts = {key: (int, 1, 10**12) for key in _OPTIONAL_COUNTS if value_of(key) is not None}
-    for key, (kind, low, high) in (_RANGES | counts).items():
-        if type(value := value_of(key)) not in (kind, int) or not low <= value <= high:
-            noun = "whole number" if kind is int else "number"
-            raise EarmaskError(f"{key} is {value!r}, not a {noun} from {low} to {high}")
+    counts = {key: (1, 10**12) for key in _OPTIONAL_COUNTS if value_of(key) is not None}
+    for key, (low, high) in (_RANGES | counts).items():
+        check_range(key, value_of(key), low, high)
+    if config["data"]["workers"] != "auto":
+        check_range("data.workers", config["data"]["workers"], 0, 256)
+    for term, weight in config["loss"].items():
+        check_range(f"loss.{term}", weight, 0.0, 1e6)
     for key, choices in (("trainer.select_by", MEASURES), ("target.name", TARGETS)):
         if value_of(key) not in choices:
             raise EarmaskError(f"{key} is {value_of(key)!r}, not one of {', '.join(choices)}")

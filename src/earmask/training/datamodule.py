@@ -3,44 +3,58 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from lightning.pytorch import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
 from earmask.data.assembly import Material
 from earmask.data.drawing import Drawer
-from earmask.data.mixing import Draws, collate
+from earmask.data.mixing import Draws, draw_batch
+from earmask.training.module import MaskLearner
 
-Key = tuple[int, range]  # an epoch, and indices within it
+Key = tuple[int, range] | None  # an epoch and indices within it, or no new mixtures
 _VALIDATION_SEED = 2**32  # no job's seed
 _MAX_WORKERS = 6
 
 
-class Batches(Dataset[tuple[Draws, int]]):
+class Batches(Dataset[tuple[Draws | None, int]]):
     """A key's draws, and how many of them count: a key without indices gets a stand-in."""
 
     def __init__(self, drawer: Drawer, seed: int) -> None:
         self.drawer, self.seed = drawer, seed
 
-    def __getitem__(self, key: Key) -> tuple[Draws, int]:
+    def __getitem__(self, key: Key) -> tuple[Draws | None, int]:
+        if key is None:
+            return None, 0
         epoch, indices = key
-        draws = [self.drawer.draw(self.seed, epoch, index) for index in indices or [0]]
-        return collate(draws, self.drawer.samples), len(indices)
+        return draw_batch(self.drawer, self.seed, epoch, indices or [0]), len(indices)
 
 
 class _TrainingKeys:
-    """Endless keys from the trainer's present step, so a resumed job needs no loader state."""
+    """Endless keys from the trainer's present step, so a resumed job needs no loader state.
+
+    Where steps pool their mixtures, the first of them gets them all.
+    """
 
     def __init__(self, trainer: Trainer, batch_size: int, steps_per_epoch: int) -> None:
-        self._trainer, self._batch_size, self._steps_per_epoch = trainer, batch_size, steps_per_epoch
+        self._trainer, self._batch_size, self._steps_per_epoch = (
+            trainer,
+            batch_size,
+            steps_per_epoch,
+        )
 
     def __iter__(self) -> Iterator[Key]:
         trainer = self._trainer
-        for step in itertools.count(trainer.global_step):
-            epoch, step_in_epoch = divmod(step, self._steps_per_epoch)
-            first = (step_in_epoch * trainer.world_size + trainer.global_rank) * self._batch_size
-            yield epoch, range(first, first + self._batch_size)
+        first_step = trainer.global_step
+        pooled = cast(MaskLearner, trainer.lightning_module).pooled_steps
+        for step in itertools.count(first_step):
+            epoch, step_in_epoch = divmod(step - step % pooled, self._steps_per_epoch)
+            first = (
+                step_in_epoch * trainer.world_size + trainer.global_rank * pooled
+            ) * self._batch_size
+            is_new = step % pooled == 0 or step == first_step
+            yield (epoch, range(first, first + pooled * self._batch_size)) if is_new else None
 
 
 class Mixtures(LightningDataModule):

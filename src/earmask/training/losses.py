@@ -6,15 +6,14 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, pad
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from earmask.features.framing import FFT_SIZE
 from earmask.grid import SAMPLE_RATE
-from earmask.metrics import lwhf_of
 from earmask.tensors import constant
 from earmask.training.outcome import Outcome
 
-_FFT_SIZE, _WINDOW_SAMPLES, _HOP_SAMPLES = 512, 400, 200
-_SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES = 30, 5
+_SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES = 24, 4
 _COMPRESSION = 0.3
 _SNR_CEILING_DB = 30
 _DECISION_SHARPNESS = 4
@@ -44,7 +43,7 @@ def lwhf(outcome: Outcome) -> Tensor:
     threshold = outcome.estimator.threshold
     margin = outcome.logits - math.log(threshold / (1 - threshold))
     mask = (_DECISION_SHARPNESS * margin).sigmoid()
-    return (1 - lwhf_of(mask, outcome.ibm, outcome.loudness_weights).score).nan_to_num(0)
+    return (1 - outcome.lwhf(mask).score).nan_to_num(0)
 
 
 def signal_error(outcome: Outcome) -> Tensor:
@@ -53,34 +52,16 @@ def signal_error(outcome: Outcome) -> Tensor:
     return 10 * (error + 10 ** (-_SNR_CEILING_DB / 10)).log10()
 
 
-@constant
-def _window() -> np.ndarray:
-    window = np.hanning(_WINDOW_SAMPLES + 2)[1:-1]
-    return window / np.linalg.norm(window)
-
-
-def _powers(outcome: Outcome) -> tuple[Tensor, Tensor]:
-    """Short-time power spectra of output and speech, relative to the mixture's power."""
-
-    def power(signal: Tensor) -> Tensor:
-        frames = pad(signal / rms, (_HOP_SAMPLES, 0)).unfold(1, _WINDOW_SAMPLES, _HOP_SAMPLES)
-        spectra = torch.fft.rfft(frames * _window(frames), _FFT_SIZE)
-        return torch.view_as_real(spectra).square().sum(3)
-
-    rms = outcome.mixture.square().mean(1, keepdim=True).sqrt()
-    return power(outcome.enhanced), power(outcome.speech)
-
-
 def spectrum_error(outcome: Outcome) -> Tensor:
     """Squared error of magnitudes raised to 0.3, which hears quiet noise and lost consonants."""
-    output, speech = ((power + 1e-7) ** (_COMPRESSION / 2) for power in _powers(outcome))
+    output, speech = ((power + 1e-7) ** (_COMPRESSION / 2) for power in outcome.powers)
     return (output - speech).square().mean((1, 2))
 
 
 @constant
 def _third_octaves() -> np.ndarray:
     """17 bands from 150 Hz: STOI's 15, and two more for fricatives."""
-    bins_hz = np.fft.rfftfreq(_FFT_SIZE, 1 / SAMPLE_RATE)[:, None]
+    bins_hz = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)[:, None]
     edges_hz = 150 * 2 ** ((np.arange(18) - 0.5) / 3)
     return (edges_hz[:-1] <= bins_hz) & (bins_hz < edges_hz[1:])
 
@@ -91,10 +72,12 @@ def _unit_vectors(values: Tensor, dim: int) -> Tensor:
 
 
 def envelope_error(outcome: Outcome) -> Tensor:
-    """1 − the correlation of band envelopes over 375 ms: along time, and then across bands too."""
+    """1 − the correlation of band envelopes over 384 ms: along time, and then across bands too."""
     output, speech = (
-        (power @ _third_octaves(power) + 1e-8).sqrt().unfold(1, _SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES)
-        for power in _powers(outcome)
+        (power @ _third_octaves(power) + 1e-8)
+        .sqrt()
+        .unfold(1, _SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES)
+        for power in outcome.powers
     )
     energy = speech.square().sum(2)
     speaking = (energy > 1e-4 * energy.amax((1, 2), keepdim=True) + 1e-6).float().mean(2).square()
@@ -117,10 +100,12 @@ TERMS: dict[str, Callable[[Outcome], Tensor]] = {
         envelope_error,
     )
 }
+NEED_AUDIO = ("signal_error", "spectrum_error", "envelope_error")
 
 
 def loss_of(outcome: Outcome, weights: Mapping[str, float]) -> Tensor:
     """(batch,) losses, in float32 whatever the network's precision."""
-    with torch.autocast(outcome.speech.device.type, enabled=False):
+    device = outcome.logits.device  # this runs the network, in the caller's precision
+    with torch.autocast(device.type, enabled=False):
         terms = [weight * TERMS[name](outcome) for name, weight in weights.items() if weight]
     return torch.stack(terms).sum(0)

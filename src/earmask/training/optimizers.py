@@ -15,8 +15,19 @@ from torch.optim.adamw import adamw
 
 
 class ScheduledOptimizer(Optimizer):
+    """The rate rises over the budget's first `warm_up`, and falls to 0 in its last `cool_down`."""
+
+    def __init__(
+        self, groups: Any, defaults: dict[str, float], warm_up: float, cool_down: float
+    ) -> None:
+        super().__init__(groups, defaults)
+        self._warm_up, self._cool_down = warm_up, cool_down
+
     def schedule(self, epoch: int, progress: float) -> None:
-        raise NotImplementedError
+        rising = 0.05 + progress / self._warm_up if self._warm_up else 1
+        falling = (1 - progress) / self._cool_down if self._cool_down else 1
+        for group in self.param_groups:
+            group["lr"] = self.defaults["lr"] * max(min(rising, 1, falling), 0)
 
     def _update(self, group: dict[str, Any], parameters: list[Tensor], grads: list[Tensor]) -> None:
         raise NotImplementedError
@@ -50,11 +61,13 @@ class AdagradMomentum(ScheduledOptimizer):
         momentum: float = 0.9,
         early_momentum: float = 0.5,
         early_epochs: int = 5,
+        cool_down: float = 0,
     ) -> None:
-        super().__init__(parameters, {"lr": lr, "momentum": momentum})
+        super().__init__(parameters, {"lr": lr, "momentum": momentum}, 0, cool_down)
         self._early_momentum, self._early_epochs = early_momentum, early_epochs
 
     def schedule(self, epoch: int, progress: float) -> None:
+        super().schedule(epoch, progress)
         is_early = epoch < self._early_epochs
         for group in self.param_groups:
             group["momentum"] = self._early_momentum if is_early else self.defaults["momentum"]
@@ -72,8 +85,7 @@ class Muon(ScheduledOptimizer):
     """Orthogonalised momentum (Jordan et al. 2024) for weight matrices, and AdamW for the rest.
 
     torch.optim.Muon takes no convolutions or vectors, and works on one matrix at a time, which
-    leaves a GPU idle; here matrices of one shape go together. The rate rises over the first
-    `warm_up` of the budget, and falls to zero over the last `cool_down`.
+    leaves a GPU idle; here matrices of one shape go together.
     """
 
     _MIN_SIDE = 32  # anything thinner is a gain, a bias or an output layer
@@ -92,13 +104,9 @@ class Muon(ScheduledOptimizer):
         super().__init__(
             [{"params": members, "is_matrix": key} for key, members in groups.items()],
             {"lr": lr, "weight_decay": weight_decay},
+            warm_up,
+            cool_down,
         )
-        self._warm_up, self._cool_down = warm_up, cool_down
-
-    def schedule(self, epoch: int, progress: float) -> None:
-        factor = min(0.05 + progress / self._warm_up, 1, (1 - progress) / self._cool_down)
-        for group in self.param_groups:
-            group["lr"] = self.defaults["lr"] * max(factor, 0)
 
     def _update(self, group: dict[str, Any], parameters: list[Tensor], grads: list[Tensor]) -> None:
         lr, means = group["lr"], self._slots("mean", parameters)
@@ -106,11 +114,23 @@ class Muon(ScheduledOptimizer):
             squares = self._slots("square", parameters)
             steps = [self.state[p].setdefault("step", torch.zeros(())) for p in parameters]
             options = {"beta1": 0.9, "beta2": 0.98, "eps": 1e-8, "weight_decay": 0.0, "lr": lr}
-            adamw(parameters, grads, means, squares, [], steps, amsgrad=False, maximize=False, **options)
+            adamw(
+                parameters,
+                grads,
+                means,
+                squares,
+                [],
+                steps,
+                amsgrad=False,
+                maximize=False,
+                **options,
+            )
             return
         torch._foreach_lerp_(means, grads, 0.05)
         by_shape = defaultdict(list)
-        for parameter, nesterov in zip(parameters, torch._foreach_lerp(grads, means, 0.95), strict=True):
+        for parameter, nesterov in zip(
+            parameters, torch._foreach_lerp(grads, means, 0.95), strict=True
+        ):
             by_shape[parameter.shape].append((parameter, nesterov.flatten(1)))
         torch._foreach_mul_(parameters, 1 - lr * group["weight_decay"])
         for shape, members in by_shape.items():
@@ -128,7 +148,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     x = (x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).bfloat16()
     for _ in range(5):
         gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+        )
     return (x.mT if is_tall else x).to(matrices.dtype)
 
 

@@ -2,9 +2,10 @@
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from earmask.audio import find_audio, read_mono
 from earmask.auditory import cochleagram
+from earmask.evaluation.speed.instruments import clock_s
 from earmask.grid import SAMPLE_RATE
 from earmask.inference import Enhancer
 from earmask.metrics import lwhf
@@ -21,14 +23,13 @@ from earmask.state import State
 from earmask.training.config import configure
 from earmask.training.job import train
 
-from earmask.evaluation.speed.instruments import clock_s
-
 _INPUT_SETS = 3  # rotated, so that no call finds its input in the cache
 _TRAINING_WARM_UP_STEPS = 8
 _TRAINING_CLIP_S = 4
 
 
-class Stage(NamedTuple):
+@dataclass(frozen=True)
+class Stage:
     """`run(*inputs[i])` is one call. `precision` is that of its matrix products."""
 
     run: Callable[..., object]
@@ -70,14 +71,14 @@ def model_stages(model: Enhancer, sets: list[tuple[Tensor, ...]]) -> dict[str, S
     estimator = model.estimator
     mixtures = [speech + noise for speech, noise in sets]
     blocks = [estimator.with_tail(mixture) for mixture in mixtures]
-    features = [estimator.features(block, State()).to(estimator.network_dtype) for block in blocks]
-    masks = [estimator.gains(estimator.network(x, State()).float()) for x in features]
+    features = [estimator.inputs(block, State()) for block in blocks]
+    masks = [estimator.mask_of(estimator.logits(x, State())) for x in features]
 
     def fresh(part: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return lambda *inputs: part(*inputs, State())
 
     return {
-        "features": Stage(fresh(estimator.features), [(x,) for x in blocks]),
+        "features": Stage(fresh(estimator.inputs), [(x,) for x in blocks]),
         "network": Stage(fresh(estimator.network), [(x,) for x in features], model.precision),
         "resynthesis": Stage(fresh(estimator.resynthesise), list(zip(blocks, masks, strict=True))),
         "enhance": Stage(lambda x: model.enhance(x, SAMPLE_RATE), [(x,) for x in mixtures]),
@@ -109,8 +110,10 @@ class _Stopwatch(Callback):
             trainer.should_stop |= elapsed_s > self._budget_s
 
 
-def training_step_s(model: str, device: torch.device, batch: int, budget_s: float) -> tuple[float, float]:
-    """Seconds a step of a real job that goes on from `model`, and the seconds of audio in a step."""
+def training_step_s(
+    model: str, device: torch.device, batch: int, budget_s: float
+) -> tuple[float, float]:
+    """The time and the audio of a step, in seconds, in a real job that goes on from `model`."""
     stopwatch = _Stopwatch(budget_s)
     devices = [device.index or 0] if device.type == "cuda" else 1
     with tempfile.TemporaryDirectory() as folder:
@@ -120,6 +123,7 @@ def training_step_s(model: str, device: torch.device, batch: int, budget_s: floa
                 f"run_dir={Path(folder, 'run')}",
                 f"data.batch_size={batch}",
                 f"data.clip_s={_TRAINING_CLIP_S}",
+                f"data.shuffle_steps={1 if device.type == 'cuda' else 2}",
                 "data.valid_mixtures=1",
                 "data.looped_noise=babble",
                 f"trainer.accelerator={device.type}",

@@ -1,0 +1,75 @@
+"""Wall time and peak memory of `earmask enhance`, start-up included. Needs 3 GB of disk."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from earmask.audio import find_audio, read_mono
+from earmask.resources import SAMPLE_DIR
+
+
+def report(label: str, *arguments: object, repeats: int = 1, channel_s: float = 0) -> None:
+    """Run Python with `arguments`, and print the median time."""
+    times_s = []
+    for _ in range(repeats):
+        start_s = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        times_s.append(time.perf_counter() - start_s)
+        if status:
+            raise SystemExit(f"{label}: failed")
+    wall_s = float(np.median(times_s))
+    cost = f"{1000 * wall_s / channel_s:6.2f} ms a channel-second" if channel_s else ""
+    print(f"{label:28}{wall_s:7.2f} s {usage.ru_maxrss / 1e3:6.0f} MB {cost}", flush=True)
+
+
+def write_loop(path: Path, loop: np.ndarray, rate: int, channels: int, seconds: int) -> None:
+    second = np.arange(rate)[:, None] + 7 * rate * np.arange(channels)
+    with soundfile.SoundFile(path, "w", rate, channels, "PCM_16") as file:
+        for start in range(0, seconds * rate, rate):
+            file.write(loop.take(start + second, mode="wrap"))
+
+
+def main(model: str, folder: Path) -> None:
+    speech = np.concatenate([read_mono(path) for path in find_audio(SAMPLE_DIR / "speech")[::4]])
+    noisy = 0.5 * (speech + np.resize(read_mono(SAMPLE_DIR / "demo/noise.flac"), len(speech)))
+
+    def enhance(label: str, source: str, **options: float) -> None:
+        target = folder / f"out{Path(source).suffix}"
+        command = "-m", "earmask", "enhance", folder / source, "-o", target, "--overwrite"
+        report(label, *command, "--model", model, **options)
+
+    (folder / "many").mkdir()
+    lengths = np.random.default_rng(0).integers(2 * 16_000, 6 * 16_000, 500)
+    for number, length in enumerate(lengths):
+        soundfile.write(folder / f"many/{number}.wav", noisy[1000 * number :][:length], 16_000)
+    report("--help", "-m", "earmask", "--help", repeats=5)
+    report("import torch", "-c", "import torch", repeats=5)
+    enhance("one short file", "many/0.wav", repeats=5)
+    enhance("500 files of 2 to 6 s", "many", channel_s=lengths.sum() / 16_000)
+    for label, rate, channels, seconds in (
+        ("1 h, 48 kHz stereo", 48_000, 2, 3600),
+        ("3 min, 16 kHz mono", 16_000, 1, 180),
+        ("3 h, 16 kHz mono", 16_000, 1, 10_800),
+    ):
+        write_loop(folder / "long.wav", soxr.resample(noisy, 16_000, rate), rate, channels, seconds)
+        enhance(label, "long.wav", channel_s=channels * seconds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="default")
+    with tempfile.TemporaryDirectory() as scratch:
+        main(parser.parse_args().model, Path(scratch))

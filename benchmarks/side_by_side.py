@@ -1,0 +1,61 @@
+"""Our models beside the peers, and our cochleagram beside SciPy's: warm, on one thread.
+
+The systems take turns, so that a change in the machine's speed falls on all alike.
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+from peers import PEERS, Enhance
+from scipy import signal
+
+import earmask
+from earmask.auditory import centre_frequencies_hz
+from earmask.evaluation.speed.instruments import times_s
+from earmask.evaluation.speed.workloads import speech_and_noise
+from earmask.inference.checkpoint import shipped_names
+
+CPU = torch.device("cpu")
+LENGTHS_S = (3, 60)
+ROUNDS = 3
+
+
+def scipy_cochleagram() -> Enhance:
+    centres_hz = centre_frequencies_hz().clamp_max(7999).tolist()  # SciPy stops short of Nyquist
+    filters = [signal.gammatone(hz, "iir", fs=16_000) for hz in centres_hz]
+
+    def cochleagram(audio: np.ndarray) -> np.ndarray:
+        bands = (signal.lfilter(b, a, audio).reshape(-1, 160) for b, a in filters)
+        hops = np.stack([np.einsum("ij,ij->i", band, band) for band in bands])
+        return hops[:, 1:] + hops[:, :-1]
+
+    return cochleagram
+
+
+def cost_ms_per_s(system: Enhance, clips: list[np.ndarray]) -> float:
+    times = times_s(lambda call: system(clips[call % len(clips)]), CPU, budget_s=0.5, at_least=1)
+    return 1000 * float(np.median(times)) / (len(clips[0]) / 16_000)
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    systems = {name: make() for name, make in PEERS.items()}
+    for name in shipped_names():
+        for model in (earmask.load(name), earmask.load(name, precision="float32")):
+            systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)
+    systems["cochleagram, SciPy"] = scipy_cochleagram()
+    systems["cochleagram, earmask"] = lambda audio: earmask.cochleagram(torch.from_numpy(audio))
+
+    sets = [[(s + n)[0].numpy() for s, n in speech_and_noise(1, t, CPU)] for t in LENGTHS_S]
+    costs = [
+        [[cost_ms_per_s(system, clips) for clips in sets] for system in systems.values()]
+        for _ in range(ROUNDS)
+    ]
+    print(f"{'ms a second of audio':24}", *(f"{length_s:>5} s" for length_s in LENGTHS_S))
+    for name, row in zip(systems, np.median(costs, axis=0), strict=True):
+        print(f"{name:24}", *(f"{cost:7.2f}" for cost in row))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""A job's folder: one job at a time, with its settings and its messages."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from logging.handlers import MemoryHandler
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from earmask.errors import EarmaskError
+from earmask.files import atomic_path
+from earmask.training.config import CONFIG_FILE, Config, as_yaml
+
+log = logging.getLogger("earmask")
+
+
+class RunFolder:
+    """Only the first rank makes one. Nothing is written until `claim`, so a mistake leaves none."""
+
+    def __init__(self, config: Config, cleanup: ExitStack, quiet: bool) -> None:
+        self._config, self._cleanup, self._path = config, cleanup, Path(config["run_dir"])
+        self._check_unused()
+        # Holds messages until it has a file to pass them to.
+        self._messages = MemoryHandler(capacity=1)
+        for handler in (
+            [self._messages] if quiet else [self._messages, logging.StreamHandler(sys.stderr)]
+        ):
+            cleanup.enter_context(logging_to(handler))
+
+    def _check_unused(self) -> None:
+        if not self._config["resume"] and any(self._path.glob("[!.]*")):
+            raise EarmaskError(f"{self._path}: is not empty; choose another run_dir, or resume= it")
+
+    def claim(self, looped_noise: Path | None) -> None:
+        self._path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._cleanup.enter_context(FileLock(self._path / ".lock").acquire(blocking=False))
+        except Timeout:
+            raise EarmaskError(f"{self._path}: another job is running in this folder") from None
+        self._check_unused()
+        for leftover in self._path.glob(".earmask-*.ckpt"):
+            leftover.unlink()
+        with atomic_path(self._path / CONFIG_FILE) as partial:
+            partial.write_text(as_yaml(self._config), encoding="utf-8")
+        if looped_noise:
+            (self._path / "noise.wav").write_bytes(looped_noise.read_bytes())
+        file = logging.FileHandler(
+            self._path / "train.log", "a", "utf-8", errors="backslashreplace"
+        )
+        self._messages.setTarget(self._cleanup.enter_context(closing(file)))
+
+
+@contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,142 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soxr
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import earmask
+from earmask import EarmaskError
+
+
+@given(samples=st.integers(0, 700), rate=st.sampled_from([8_000, 16_000, 44_100, 192_000]))
+def test_any_length_is_kept_and_silence_stays_silent(load, name, noisy, samples, rate):
+    audio = np.stack([noisy[:samples], np.zeros(samples, np.float32)])
+    output = load(name).enhance(audio, rate)
+    assert output.shape == audio.shape
+    assert np.isfinite(output).all()
+    assert not output[1].any()
+    assert load(name).estimate_mask(audio, rate).shape == (2, samples * 100 // rate, 64)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", ">f4"])
+def test_numpy_comes_back_in_its_number_format(load, noisy, snr_db, dtype):
+    model, audio = load("live", "float32"), (20_000 * noisy).astype(dtype)
+    audio.flags.writeable = False
+    output = model.enhance(audio, 16_000)
+    assert output.dtype == np.dtype(dtype).newbyteorder("=")
+    assert snr_db(20_000 * model.enhance(noisy, 16_000), output) > 50
+
+
+def test_tensors_come_back_as_ordinary_tensors(load, speech):
+    model = load("live")
+    for output in (model.enhance(speech, 16_000), model.estimate_mask(speech, 16_000)):
+        assert isinstance(output, torch.Tensor)
+        assert not output.is_inference()
+
+
+def test_callers_autocast_changes_nothing(load, name, speech):
+    with torch.autocast("cpu"):
+        inside = load(name, "float32").enhance(speech, 44_100)
+    assert torch.equal(inside, load(name, "float32").enhance(speech, 44_100))
+
+
+def test_channels_are_enhanced_apart(load, name, noisy, speech, snr_db):
+    model, stereo = load(name, "float32"), np.stack([noisy, 1e-3 * speech.numpy()])
+    for channel, output in zip(stereo, model.enhance(stereo, 22_050), strict=True):
+        assert snr_db(model.enhance(channel, 22_050), output) > 80
+
+
+@pytest.mark.parametrize("gain", [1e-2, 1e-6, 32_768])
+def test_level_only_scales_the_output(load, name, noisy, snr_db, gain):
+    model = load(name, "float32")
+    assert snr_db(model.enhance(noisy, 16_000), model.enhance(gain * noisy, 16_000) / gain) > 80
+
+
+@pytest.mark.parametrize("mask", ["soft", "binary"])
+def test_the_mask_is_the_one_applied(load, name, noisy, snr_db, mask):
+    model, audio = load(name, "float32"), torch.from_numpy(noisy)
+    gains = model.estimate_mask(audio, 16_000, mask=mask)
+    assert (set(gains.unique().tolist()) == {0, 1}) == (mask == "binary")
+    rebuilt = earmask.resynthesise(
+        audio, gains**model.estimator.gain_exponent, model.estimator.resynthesis
+    )
+    assert snr_db(model.enhance(audio, 16_000, mask=mask)[:-320], rebuilt[:-320]) > 80
+
+
+@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])
+def test_no_attenuation_returns_the_input(load, name, noisy, snr_db, rate):
+    assert snr_db(noisy, load(name).enhance(noisy, rate, attenuation_limit_db=0)) > 100
+
+
+def test_the_attenuation_limit_holds(load, name, noise):
+    output = load(name).enhance(noise, 16_000, attenuation_limit_db=6)
+    assert -6.01 < 20 * (output.norm() / noise.norm()).log10() < -4
+
+
+@pytest.mark.parametrize("rate", [22_050, 44_100, 48_000])
+def test_other_rates_give_the_same_sound(load, name, noisy, snr_db, rate):
+    model, band_limited = (
+        load(name, "float32"),
+        soxr.resample(soxr.resample(noisy, 16e3, 13e3), 13e3, 16e3),
+    )
+    output = soxr.resample(
+        model.enhance(soxr.resample(band_limited, 16_000, rate), rate), rate, 16_000
+    )
+    assert snr_db(model.enhance(band_limited, 16_000)[:47_000], output[:47_000]) > 30
+
+
+def test_content_above_8_khz_follows_the_top_bands(load, noisy):
+    model, wide = load("default", "float32"), soxr.resample(noisy, 16_000, 48_000)
+    carrier = np.exp(2j * np.pi * np.arange(len(wide)) / 4)  # 12 kHz
+    audio = wide + 0.01 * carrier.real
+    demodulated = (model.enhance(audio, 48_000) * carrier.conj()).real * 200
+    gain = np.convolve(demodulated, np.hanning(97) / 48, "same")[480::480]
+    expected = model.estimate_mask(audio, 48_000)[1:, -6:].mean(1)
+    assert expected.max() > 0.2
+    np.testing.assert_allclose(gain[: len(expected)], expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("audio", "rate", "options", "cause"),
+    [
+        (np.zeros((16_000, 2)), 16_000, {}, "transposed"),
+        (np.zeros((1, 1, 100)), 16_000, {}, "channels, samples"),
+        (np.array([0, np.nan]), 16_000, {}, "NaN"),
+        (torch.tensor([np.inf]), 16_000, {}, "infinite"),
+        (np.zeros(10, np.uint8), 16_000, {}, "uint8"),
+        ("noisy.wav", 16_000, {}, "array"),
+        (np.zeros(10), 16, {}, "16 Hz"),
+        (np.zeros(10), 16_000, {"mask": "hard"}, "'hard'"),
+        (np.zeros(10), 16_000, {"attenuation_limit_db": -3}, "0 dB or more"),
+    ],
+)
+def test_bad_input_is_named(load, audio, rate, options, cause):
+    with pytest.raises(EarmaskError, match=cause):
+        load("live").enhance(audio, rate, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"device": "cuda:99"}, "CUDA GPUs"),
+        ({"device": "gpu"}, "cpu, cuda"),
+        ({"precision": "int8"}, "DNN"),
+    ],
+)
+def test_bad_devices_and_precisions_are_named(options, cause):
+    with pytest.raises(EarmaskError, match=cause):
+        earmask.load("live", **options)
+
+
+def test_running_a_model_imports_no_training_library():
+    script = (
+        "import sys, numpy, earmask; earmask.load().enhance(numpy.ones(999), 48000);"
+        "print(*{name.split('.')[0] for name in sys.modules})"
+    )
+    imported = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "torch" in imported
+    assert not imported & {"lightning", "hydra", "librosa", "torchaudio", "matplotlib", "scipy"}

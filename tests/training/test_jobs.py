@@ -1,0 +1,164 @@
+import csv
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from lightning.pytorch import Callback
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import earmask
+from earmask import EarmaskError
+from earmask.cli.main import main
+from earmask.inference import checkpoint
+from earmask.metrics import count_units
+from earmask.training.config import configure
+from earmask.training.job import train
+
+COMMAND = [str(Path(sys.executable).with_name("earmask")), "train"]
+BAND = ["experiment=default", "network.width=32", "network.lookahead_steps=[1]"]
+# Dies without warning halfway through writing its second resumable checkpoint.
+KILLED_WHILE_SAVING = """
+import os, signal, sys, torch
+from earmask.cli.main import main
+save = torch.save
+def dying_save(contents, file):
+    if contents.get("global_step") == 8:
+        file.write(b"PK half a checkpoint"); file.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+    save(contents, file)
+torch.save = dying_save
+main(["train", *sys.argv[1:]])
+"""
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(first["state_dict"], second["state_dict"], atol=0, rtol=0)
+
+
+def logged(run_dir, column):
+    with (run_dir / "logs/attempt_1/metrics.csv").open() as file:
+        return [float(row[column]) for row in csv.DictReader(file) if row[column]]
+
+
+def test_a_job_learns_and_leaves_a_record(run, corpus, speech, noise):
+    overrides = ["trainer.max_steps=160", "trainer.steps_per_epoch=80", "data.batch_size=4"]
+    run_dir = run("a", *overrides, f"data.speech={corpus}/speech", "loss=lwhf")
+    model = earmask.load(run_dir)
+    mask = model.estimate_mask(speech + noise, 16_000, mask="binary")
+    assert count_units(mask, earmask.ideal_binary_mask(speech, noise)).hit_fa > 0.2
+    assert model.record["valid"]["hit_fa"] == pytest.approx(max(logged(run_dir, "valid/hit_fa")))
+    assert all(
+        len(logged(run_dir, f"valid/{name}")) == 2 for name in ("hit", "fa", "lwhf", "r1", "r2")
+    )
+    assert EventAccumulator(str(run_dir / "logs/attempt_1")).Reload().Tags()["images"]
+    assert str(corpus) in (run_dir / "config.yaml").read_text()
+    assert "step 160" in (run_dir / "train.log").read_text()
+    assert str(corpus.parent).encode() not in (run_dir / "best.ckpt").read_bytes()
+
+
+def test_a_killed_job_resumes_to_the_same_weights(run, small, last, tmp_path):
+    settings = ["trainer.max_steps=26", "mixing=varied"]  # past the change of momentum
+    arguments = [*small, *settings, f"run_dir={tmp_path}/killed"]
+    job = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_SAVING, *arguments], capture_output=True
+    )
+    assert job.returncode == -signal.SIGKILL, job.stderr
+    assert last(tmp_path / "killed")["global_step"] == 4
+    resumed = train(configure([f"resume={tmp_path}/killed"]))
+    unbroken = run("unbroken", *settings)
+    assert_same_weights(last(resumed), last(unbroken))
+    assert_same_weights(*(checkpoint.read(folder / "best.ckpt") for folder in (resumed, unbroken)))
+    assert not list(resumed.glob(".earmask-*"))
+
+
+def test_the_band_network_resumes_exactly_too(run, small, last, tmp_path):
+    class Interrupt(Callback):
+        def on_train_batch_end(self, trainer, *_):
+            if trainer.global_step == 6:
+                raise RuntimeError("power cut")
+
+    settings = [*small[:-1], *BAND, "trainer.max_steps=9"]
+    config = [*settings, f"run_dir={tmp_path}/cut", f"resume={tmp_path}/cut"]
+    with pytest.raises(RuntimeError, match="power cut"):
+        train(configure(config), [Interrupt()])
+    assert_same_weights(last(train(configure(config))), last(run("unbroken", base=settings)))
+
+
+def test_a_job_extends_from_the_middle_of_an_epoch(run, last):
+    run_dir = run("short", "trainer.max_steps=6")
+    assert last(train(configure([f"resume={run_dir}"])))["global_step"] == 6
+    train(configure([f"resume={run_dir}/last.ckpt", "trainer.max_epochs=3"]))
+    assert_same_weights(last(run_dir), last(run("long", "trainer.max_steps=12")))
+    with pytest.raises(EarmaskError, match="cannot change its network"):
+        configure([f"resume={run_dir}", "network.dropout=0.5"])
+
+
+def test_workers_change_nothing_and_seeds_do(run, last):
+    plain, loaded, reseeded = (
+        last(run(name, "trainer.max_steps=3", name))
+        for name in ("seed=0", "data.workers=2", "seed=1")
+    )
+    assert_same_weights(plain, loaded)
+    with pytest.raises(AssertionError):
+        assert_same_weights(plain, reseeded)
+
+
+def test_a_new_job_never_overwrites_a_run(run):
+    run_dir = run("a", "trainer.max_steps=1")
+    before = (run_dir / "last.ckpt").read_bytes()
+    with pytest.raises(EarmaskError, match="not empty"):
+        run("a", "trainer.max_steps=2")
+    assert (run_dir / "last.ckpt").read_bytes() == before
+
+
+def test_time_and_patience_end_a_job(run, last):
+    assert (
+        0.3 <= last(run("timed", "trainer.max_time=0.3"))["callbacks"]["Budget"]["elapsed_s"] < 60
+    )
+    assert last(run("stuck", "optimizer.lr=0", "trainer.patience_epochs=2"))["global_step"] == 12
+
+
+def test_lower_is_better_for_misses(run):
+    run_dir = run("a", "trainer.max_epochs=4", "trainer.select_by=r1")
+    assert earmask.load(run_dir).record["valid"]["r1"] == pytest.approx(
+        min(logged(run_dir, "valid/r1"))
+    )
+
+
+@pytest.mark.parametrize("name", checkpoint.shipped_names())
+def test_fine_tuning_starts_from_the_checkpoint(run, small, name):
+    run_dir = run("a", f"init={name}", "optimizer.lr=0", "trainer.max_steps=1", base=small[:-1])
+    tuned, shipped = (checkpoint.load_estimator(model)[0].state_dict() for model in (run_dir, name))
+    torch.testing.assert_close(tuned, shipped, atol=0, rtol=0)
+
+
+def test_two_processes_equal_one_with_twice_the_batch(run, small, last, tmp_path):
+    """Equal weights show that the ranks saw different mixtures: the two halves of one batch."""
+    settings = [
+        "trainer.max_steps=4",
+        "network.dropout=0",
+        "trainer.precision=32",
+        "optimizer=muon",
+        "network.hidden_units=16",
+        "data.shuffle_steps=1",
+    ]
+    command = [*COMMAND, *small, *settings, "trainer.devices=2", "trainer.max_time=600"]
+    job = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert job.returncode == 0, job.stderr
+    (run_dir,) = (tmp_path / "runs").iterdir()
+    two, one = last(run_dir), last(run("one", *settings, "data.batch_size=4"))
+    assert two["earmask"]["record"]["device"].startswith("2 × CPU")
+    assert two["earmask"]["record"]["valid"] == pytest.approx(
+        one["earmask"]["record"]["valid"], abs=1e-3
+    )
+    torch.testing.assert_close(two["state_dict"], one["state_dict"], atol=5e-4, rtol=0)
+
+
+def test_a_sweep_runs_each_job_in_its_own_folder(small, last, tmp_path):
+    sweep = ["-m", *small, "trainer.max_steps=1", "loss=cross_entropy,lwhf", f"run_dir={tmp_path}"]
+    assert main(["train", *sweep]) == 0
+    losses = [last(tmp_path / job)["earmask"]["record"]["config"]["loss"] for job in "01"]
+    assert [bool(loss["lwhf"]) for loss in losses] == [False, True]
