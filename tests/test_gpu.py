@@ -93,3 +93,8 @@ def test_bench_trains_and_times(tmp_path):
     report = json.loads((tmp_path / "bench.json").read_text())
     assert report["gpu"] == torch.cuda.get_device_name()
     assert {"enhance", "stream", "training"} <= {row["stage"] for row in report["results"]}
+
+
+def test_a_long_recording(speech):
+    long = speech.repeat(250).cuda()
+    assert earmask.load("live", "cuda").enhance(long, 16_000).shape == long.shape

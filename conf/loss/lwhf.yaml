@@ -1,8 +1,8 @@
+# LWHF alone trains badly; cross_entropy=0 gives that pure form.
 defaults:
   - squared_error
   - _self_
 
 squared_error: 0
 cross_entropy: 1
-loud_cross_entropy: 1
-lwhf: 100
+lwhf: 300

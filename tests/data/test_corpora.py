@@ -1,6 +1,7 @@
 import os
 import shutil
 import tarfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,8 +104,25 @@ def test_a_flat_folder_is_split_by_file_and_one_file_by_time(corpus, tmp_path):
     clips, _ = clips_of(corpus / "speech/june", tmp_path)
     assert [len(part) for part in split(clips, 0.1, by_group=True)] == [2, 1]
     (head,), (tail,) = split(clips[:1], 0.25, by_group=True)
-    assert tail.samples == clips[0].samples // 4
+    assert 0.15 < tail.samples / clips[0].samples < 0.45
     np.testing.assert_array_equal(np.concatenate([whole(head), whole(tail)]), whole(clips[0]))
+
+
+def test_the_bulk_of_a_lopsided_corpus_is_trained_on(corpus, tmp_path):
+    clips, _ = clips_of(corpus / "speech", tmp_path)
+    for big, small in ("ab", "ba"):
+        names = [small, *[big] * 14]
+        regrouped = [
+            replace(c, recording=replace(c.recording, group=n))
+            for c, n in zip(clips, names, strict=True)
+        ]
+        assert [len(part) for part in split(regrouped, 0.1, by_group=True)] == [14, 1]
+
+
+def test_trailing_silence_is_not_all_that_is_held_out(tmp_path, noise):
+    soundfile.write(tmp_path / "fan.wav", np.pad(noise, (0, 32_000)), 16_000)
+    _, (tail,) = split(clips_of(tmp_path / "fan.wav", tmp_path)[0], 0.1, by_group=False)
+    assert np.count_nonzero(whole(tail)) > 4000
 
 
 def test_weights_steer_the_draw(corpus, tmp_path):
@@ -127,6 +145,8 @@ def test_silent_stretches_are_drawn_again(tmp_path, noise):
     [
         ("data.valid_speech={corpus}/speech/june", "both the training and the validation"),
         ("data.noisy={corpus}/pairs/noisy", "has no twin"),
+        ("data.talkers=19", "'19'"),
+        ("data.looped_noise=babble", "data.noise would go unused"),
         ("data.talkers=[nobody]", "'nobody'"),
         ("+mixing.class_weights.rain=2", "'rain'"),
         ("data.noise={corpus}/missing", "missing: no such folder"),

@@ -106,7 +106,7 @@ def test_pairs_keep_their_own_noise_and_snr(material, corpus):
 
 
 def test_the_matched_setting_has_one_noise_and_the_papers_criterion(material, snr_db):
-    matched = material("experiment=matched", "snr_db=-8")
+    matched = material("experiment=matched", "snr_db=-8", "data.noise=null")
     loop = torch.from_numpy(soundfile.read(matched.looped_noise, dtype="float32")[0])
     assert len(loop) == 160_000
     for drawer in (matched.train, matched.valid):

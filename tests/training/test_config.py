@@ -42,6 +42,7 @@ def test_init_brings_its_model_and_a_gentler_recipe():
     estimator, record = checkpoint.load_estimator("live")
     config = configure(["init=live"])
     assert Estimator(config).config == estimator.config
+    assert config["trainer"]["select_by"] == "loss"
     assert config["loss"] == record["config"]["loss"]
     assert config["optimizer"]["lr"] <= record["config"]["optimizer"]["lr"] / 2
     assert configure(["init=live", "optimizer.lr=0.1"])["optimizer"]["lr"] == 0.1
@@ -66,6 +67,11 @@ def test_sweeps_take_every_combination():
         ("trainer.select_by=pesq", "hit_fa"),
         ("loss.squared_error=0", "the loss needs weights"),
         ("seed=0,1", "overrides"),
+        ("data.speech=", "data.speech is empty"),
+        ("+data.batchsize=9", "batchsize: only"),
+        ("data.unseen_talkers=no", "not one of True, False"),
+        ("optimizer.momentum=high", "optimizer.momentum"),
+        ("+trainer.accumulate_grad_batches=2", "raise data.batch_size"),
         ("nonsense", "overrides"),
         ("resume=nowhere", "no job to resume"),
     ],

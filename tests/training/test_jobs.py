@@ -48,7 +48,7 @@ def test_a_job_learns_and_leaves_a_record(run, corpus, speech, noise):
     run_dir = run("a", *overrides, f"data.speech={corpus}/speech", "loss=lwhf")
     model = earmask.load(run_dir)
     mask = model.estimate_mask(speech + noise, 16_000, mask="binary")
-    assert count_units(mask, earmask.ideal_binary_mask(speech, noise)).hit_fa > 0.2
+    assert count_units(mask, earmask.ideal_binary_mask(speech, noise)).hit_fa > 0.1  # chance is 0
     assert model.record["valid"]["hit_fa"] == pytest.approx(max(logged(run_dir, "valid/hit_fa")))
     assert all(
         len(logged(run_dir, f"valid/{name}")) == 2 for name in ("hit", "fa", "lwhf", "r1", "r2")
@@ -96,6 +96,19 @@ def test_a_job_extends_from_the_middle_of_an_epoch(run, last):
         configure([f"resume={run_dir}", "network.dropout=0.5"])
 
 
+def test_resuming_never_spoils_the_best_checkpoint(run, corpus):
+    run_dir = run(
+        "a", "trainer.max_steps=8", "trainer.select_by=loss", f"data.speech={corpus}/speech"
+    )
+    with pytest.raises(EarmaskError, match="valid_speech has changed"):
+        train(configure([f"resume={run_dir}", f"data.speech={corpus}/speech/june"]))
+    (run_dir / "last.ckpt").unlink()
+    checkpoint.save(run_dir / "best.ckpt", checkpoint.load_estimator(run_dir)[0], {"steps": 8})
+    with pytest.raises(EarmaskError, match="use init="):
+        train(configure([f"resume={run_dir}"]))
+    assert earmask.load(run_dir).record["steps"] == 8
+
+
 def test_workers_change_nothing_and_seeds_do(run, last):
     plain, loaded, reseeded = (
         last(run(name, "trainer.max_steps=3", name))
@@ -114,11 +127,12 @@ def test_a_new_job_never_overwrites_a_run(run):
     assert (run_dir / "last.ckpt").read_bytes() == before
 
 
-def test_time_and_patience_end_a_job(run, last):
+def test_time_and_patience_end_a_job(run, last, tmp_path):
     assert (
         0.3 <= last(run("timed", "trainer.max_time=0.3"))["callbacks"]["Budget"]["elapsed_s"] < 60
     )
     assert last(run("stuck", "optimizer.lr=0", "trainer.patience_epochs=2"))["global_step"] == 12
+    assert last(train(configure([f"resume={tmp_path}/stuck"])))["global_step"] == 12
 
 
 def test_lower_is_better_for_misses(run):

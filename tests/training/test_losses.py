@@ -55,8 +55,9 @@ def test_shuffled_frames_add_up_to_the_whole(speech, noise):
     whole = Outcome(
         estimator, torch.stack([speech, speech.flip(0)]), torch.stack([noise, noise / 3])
     )
-    order, weights = torch.randperm(298), {"squared_error": 1, "loud_cross_entropy": 1}
+    order, weights = torch.randperm(298), {"squared_error": 1, "cross_entropy": 1}
     halves = [loss_of(FrameOutcome(whole, frames), weights) for frames in order.chunk(2)]
     torch.testing.assert_close(sum(halves) / 2, loss_of(whole, weights))
-    pooled, apart = (o.lwhf(o.logits.sigmoid()) for o in (FrameOutcome(whole, order), whole))
-    torch.testing.assert_close((pooled.r1[0], pooled.r2[0]), (apart.r1.mean(), apart.r2.mean()))
+    parts = [FrameOutcome(whole, frames) for frames in order.chunk(2)]
+    r2 = [outcome.lwhf(outcome.logits.sigmoid()).r2 for outcome in (*parts, whole)]
+    torch.testing.assert_close((r2[0] + r2[1]) / 2, r2[2])

@@ -1,7 +1,7 @@
 """A streaming resampler that holds back only 24 samples of the slower rate.
 
-Whole clips go through soxr. Its streams hold back 37 to 116 ms each way, which a live model cannot
-afford, so streams use this Kaiser-windowed sinc as a matrix product, on any device.
+soxr's streams hold back 37 to 116 ms each way, which a live model cannot afford. So models use
+this Kaiser-windowed sinc as a matrix product, on any device.
 """
 
 import math

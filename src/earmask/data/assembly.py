@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,11 +25,11 @@ _LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such nois
 
 @dataclass(frozen=True)
 class Material:
-    """`valid` draws unaltered mixtures. `summary` counts the files, groups and minutes."""
+    """`valid` draws unaltered mixtures. `summary` has the size and a digest of each part."""
 
     train: Drawer
     valid: Drawer
-    summary: dict[str, dict[str, float]]
+    summary: dict[str, dict[str, Any]]
     looped_noise: Path | None
 
 
@@ -48,9 +49,14 @@ def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
     _check_groups(recipe.class_weights, noise, "mixing.class_weights")
     _check_apart(speech + noise, valid_speech + valid_noise)
 
+    if data["valid_noisy"] and not data["valid_speech"]:
+        raise EarmaskError("data.valid_noisy needs its clean twins as data.valid_speech")
+    if noise and data["looped_noise"] not in (None, "recorded"):
+        raise EarmaskError("data.noise would go unused; to loop it, set data.looped_noise=recorded")
+
     bystanders = []
     if data["talkers"]:
-        chosen = _check_groups(data["talkers"], speech, "data.talkers")
+        chosen = _check_groups(np.atleast_1d(data["talkers"]), speech, "data.talkers")
         bystanders = [clip for clip in speech if clip.recording.group.casefold() not in chosen]
         speech = [clip for clip in speech if clip.recording.group.casefold() in chosen]
     if not valid_speech:
@@ -78,12 +84,14 @@ def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
         "valid_speech": valid_speech,
         "valid_noise": valid_noise,
     }
-    return Material(
+    material = Material(
         Drawer(recipe, samples, speech, noise, rooms, twins),
         Drawer(plain, samples, valid_speech, valid_noise, twins=valid_twins),
         {name: _size(clips) for name, clips in parts.items()},
         loop,
     )
+    material.valid.draw(0, 0, 0)  # if it cannot be drawn from, say so now and not after an epoch
+    return material
 
 
 def _load(
@@ -125,7 +133,8 @@ def _check_groups(names: Iterable[object], clips: list[Clip], key: str) -> set[s
 
 
 def _check_apart(train: list[Clip], valid: list[Clip]) -> None:
-    if both := {clip.recording.path for clip in train} & {clip.recording.path for clip in valid}:
+    held = {clip.recording.path.resolve() for clip in valid}
+    if both := held and held & {clip.recording.path.resolve() for clip in train}:
         raise EarmaskError(f"{min(both)}: is among both the training and the validation files")
 
 
@@ -137,8 +146,10 @@ def _write_loop(drawer: Drawer, cache_dir: Path) -> Path:
     return path
 
 
-def _size(clips: list[Clip]) -> dict[str, float]:
+def _size(clips: list[Clip]) -> dict[str, Any]:
+    contents = sorted((clip.first, clip.samples, round(math.log(clip.rms), 3)) for clip in clips)
     return {
+        "digest": hashlib.sha256(repr(contents).encode()).hexdigest()[:12],
         "files": len(clips),
         "groups": len({clip.recording.group for clip in clips}),
         "minutes": round(sum(clip.samples for clip in clips) / SAMPLE_RATE / 60, 1),

@@ -62,10 +62,13 @@ def load_clips(
     with FileLock(folder / "lock"):
         index = _read_index(index_path, store)
         new = {s: one for s, one in zip(stamps, recordings, strict=True) if s not in index}
-        faults = _append(new, store, index)
-        if len(faults) < len(new):
-            with atomic_path(index_path) as partial:
-                partial.write_text(json.dumps(index))
+        known = len(index)
+        try:
+            faults = _append(new, store, index)
+        finally:  # an interrupted job keeps what it has decoded
+            if len(index) > known:
+                with atomic_path(index_path) as partial:
+                    partial.write_text(json.dumps(index))
         place = store, store.stat().st_size // 2
     pairs = zip(recordings, stamps, strict=True)
     return [Clip(one, place, *index[stamp]) for one, stamp in pairs if stamp in index], faults
@@ -108,8 +111,8 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
                 except EarmaskError as error:
                     faults.append(str(error))
                 else:
-                    index[stamp] = [file.tell() // 2, len(samples), scale, rms]
                     file.write(samples.data)
+                    index[stamp] = [file.tell() // 2 - len(samples), len(samples), scale, rms]
                 progress.update()
     return faults
 

@@ -1,6 +1,8 @@
 """A set of clips to draw from, and its division into training and validation."""
 
-from collections import defaultdict
+import hashlib
+import os
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -17,20 +19,29 @@ _ATTEMPTS = 100
 
 
 def split(clips: Sequence[Clip], share: float, by_group: bool) -> tuple[list[Clip], list[Clip]]:
-    """Hold out `share` of the groups, or else of the files, or else of the only file's length.
+    """Hold out about `share` of the audio: as groups, or else files, or else the only file's end.
 
-    The choice does not depend on the job's seed, so that jobs can be compared.
+    The choice depends on the names, not on the job's seed, so that jobs can be compared.
     """
     if len(clips) == 1:
         (clip,) = clips
-        kept = clip.samples - max(1, round(share * clip.samples))
-        rest = replace(clip, first=kept, samples=clip.samples - kept)
-        return [replace(clip, samples=kept)], [rest]
+        sounding = np.flatnonzero(np.abs(clip.read(0, clip.samples)) > _QUIET_RMS)
+        kept = max(1, int(sounding[round((1 - share) * (len(sounding) - 1))]))
+        return [replace(clip, samples=kept)], [
+            replace(clip, first=kept, samples=clip.samples - kept)
+        ]
     by_group = by_group and len({clip.recording.group for clip in clips}) > 1
-    keys = [(by_group and clip.recording.group) or str(clip.recording.path) for clip in clips]
-    names = list(dict.fromkeys(keys))
-    count = min(max(1, round(share * len(names))), len(names) - 1)
-    held = {names[i] for i in np.random.default_rng(0).permutation(len(names))[:count]}
+    root = os.path.commonpath([clip.recording.path for clip in clips])
+    keys = [(by_group and c.recording.group) or str(c.recording.path)[len(root) :] for c in clips]
+    sizes: Counter[str] = Counter()
+    for key, clip in zip(keys, clips, strict=True):
+        sizes[key] += clip.samples
+    wanted, held, held_samples = share * sizes.total(), set(), 0
+    for key in sorted(sizes, key=lambda key: hashlib.sha256(os.fsencode(key)).digest()):
+        if abs(held_samples + sizes[key] - wanted) < wanted - held_samples:
+            held.add(key)
+            held_samples += sizes[key]
+    held = held or {min(sizes, key=sizes.__getitem__)}
     return (
         [clip for clip, key in zip(clips, keys, strict=True) if key not in held],
         [clip for clip, key in zip(clips, keys, strict=True) if key in held],

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from earmask.audio import find_audio
 from earmask.errors import EarmaskError
 from earmask.tables import read_table
@@ -83,7 +85,8 @@ def _librispeech(subset: str, download_dir: Path) -> Path:
 
     download_dir.mkdir(parents=True, exist_ok=True)
     try:
-        LIBRISPEECH(download_dir, subset, download=True)
+        with FileLock(download_dir / "lock"):  # every rank of a job comes here
+            LIBRISPEECH(download_dir, subset, download=True)
     except (OSError, RuntimeError, ValueError) as error:
         raise EarmaskError(f"{LIBRISPEECH_PREFIX}{subset}: {error}") from error
     return download_dir / "LibriSpeech" / subset

@@ -1,5 +1,8 @@
 """Devices, and the number formats that a network can run in. The front end is always float32."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -53,7 +56,21 @@ def prepare(estimator: Estimator, device: torch.device, precision: str) -> str:
         estimator.network.layers = nn.ModuleList(map(Int8Linear, estimator.network.layers))
     estimator.network.to(device, estimator.network_dtype, memory_format=torch.channels_last)
     estimator.to(device)
+    for module in estimator.modules():
+        if isinstance(module, nn.LSTM) and device.type == "cuda":
+            module.float()  # torch cannot pack bfloat16 weights for cuDNN
     return precision
+
+
+@contextmanager
+def as_prepared(estimator: Estimator, device: torch.device) -> Iterator[None]:
+    """Keep the caller's autocast, and cuDNN's default of TF32, from changing the precision."""
+    is_exact = device.type == "cuda" and estimator.network_dtype == torch.float32
+    flags = (
+        torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if is_exact else nullcontext()
+    )
+    with torch.autocast(device.type, enabled=False), flags:
+        yield
 
 
 def _quantised_rows(rows: Tensor) -> tuple[Tensor, Tensor]:

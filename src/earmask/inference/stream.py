@@ -14,11 +14,13 @@ from earmask.errors import EarmaskError
 from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.inference.arrays import Form, admit, checked_rate
 from earmask.inference.estimator import Estimator
+from earmask.inference.precision import as_prepared
 from earmask.state import State
 
 MASKS = ("soft", "binary")
 # Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
-_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**18}
+_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**17}
+_MAX_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
 # The CPU's matrix library compiles a kernel for each new shape, so shapes are kept few.
 _STEP_MULTIPLE = 8
 _TOP_BANDS = 6
@@ -127,12 +129,13 @@ class Stream:
         self._form, self._is_flushed = form, is_last
         self._received += audio.shape[1]
 
-        frames = max(_BLOCK_FRAMES[self._device.type] // len(audio) // 16 * 16, 64)
+        frames = _BLOCK_FRAMES[self._device.type] // len(audio) // 16 * 16
+        frames = min(max(frames, 64), _MAX_CHANNEL_FRAMES)
         *parts, rest = audio.split(frames * self._rate // FRAME_RATE, dim=1)
         output = audio.new_empty(len(audio), self._received - self._sent)
         filled = 0
         for part in (*parts, rest):
-            with torch.autocast(self._device.type, enabled=False):  # the caller's must not apply
+            with as_prepared(self._estimator, self._device):
                 finished = self._advance(part, is_last and part is rest)
             finished = finished[:, : output.shape[1] - filled]
             output[:, filled : filled + finished.shape[1]] = finished

@@ -61,13 +61,14 @@ class _Block(nn.Module):
     def _remember(self, x: Tensor, state: State) -> Tensor:
         batch, steps, groups, width = x.shape
         sequences = x.transpose(0, 1).reshape(steps, batch * groups, width)
+        if x.is_cuda:  # cuDNN's LSTM stays in float32: autocast would pick float16, unscaled
+            sequences = sequences.float()
         names = f"{self.name}.hidden", f"{self.name}.cell"
         rest = sequences.new_zeros(1, batch * groups, width)
-        # Whatever type was asked for, autocast gives cuDNN's LSTM float16, whose gradients vanish.
         with torch.autocast("cuda", enabled=False):
             output, last = self.memory(sequences, tuple(state.get(name, rest) for name in names))
         state.update(zip(names, last, strict=True))
-        return output.view(steps, batch, groups, width).transpose(0, 1)
+        return output.to(x.dtype).view(steps, batch, groups, width).transpose(0, 1)
 
 
 class BandNetwork(nn.Module):

@@ -20,6 +20,7 @@ from earmask.inference import checkpoint
 from earmask.training.module import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
+_STEPS_BETWEEN_CLOCKS = 10
 
 
 class Budget(Callback):
@@ -47,9 +48,11 @@ class Budget(Callback):
         self._update(trainer)
 
     def _update(self, trainer: Trainer) -> None:
-        self.elapsed_s = time.monotonic() - self._start_s
-        if math.isfinite(self.max_s):  # ranks must agree on the learning rate and on the last step
-            self.elapsed_s = trainer.strategy.broadcast(self.elapsed_s)
+        if trainer.world_size == 1:
+            self.elapsed_s = time.monotonic() - self._start_s
+        elif trainer.global_step % _STEPS_BETWEEN_CLOCKS == 0:
+            # Ranks must agree on the rate and on the last step, but agreeing makes a GPU wait.
+            self.elapsed_s = trainer.strategy.broadcast(time.monotonic() - self._start_s)
         self.progress = max(trainer.global_step / self.max_steps, self.elapsed_s / self.max_s)
         trainer.should_stop |= self.progress >= 1
 
@@ -94,8 +97,14 @@ class Keeper(Callback):
                 checkpoint.save(
                     self.run_dir / checkpoint.BEST, module.estimator, module.record_now()
                 )
-        trainer.should_stop |= trainer.global_step - self.best_step >= self.patience_steps
+        self._check_patience(trainer)
         trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self._check_patience(trainer)
+
+    def _check_patience(self, trainer: Trainer) -> None:
+        trainer.should_stop |= trainer.global_step - self.best_step >= self.patience_steps
 
 
 class Reporter(Callback):

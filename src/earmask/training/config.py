@@ -24,6 +24,7 @@ from earmask.inference.estimator import SECTIONS
 from earmask.resources import CONF_DIR
 from earmask.training.losses import TERMS
 from earmask.training.module import MEASURES
+from earmask.training.optimizers import OPTIMIZERS
 from earmask.training.outcome import TARGETS
 
 Config = dict[str, Any]
@@ -34,17 +35,22 @@ _SOURCES = ("speech", "noise", "noisy", "valid_speech", "valid_noise", "valid_no
 _PATH_KEYS = ("run_dir", "resume", "init", "data.cache_dir", *(f"data.{key}" for key in _SOURCES))
 _BUDGETS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 _FINE_TUNING_LR_FACTOR = 0.2
+_INHERITED_TRAINER_KEYS = ("select_by", "gradient_clip_val")
+# Only these take new keys with `+`; anywhere else, one is a typing mistake.
+_OPEN_SECTIONS = ("trainer.", "mixing.talker_weights.", "mixing.class_weights.")
 _RANGES = {
     "seed": (0, 2**32 - 1),
     "data.batch_size": (1, 4096),
     "data.shuffle_steps": (1, 100),
     "data.valid_mixtures": (1, 10**6),
     "data.clip_s": (1.0, 60.0),
-    "data.valid_share": (0.0, 0.5),
+    "data.valid_share": (0.001, 0.5),
     "target.lc_db": (-60.0, 60.0),
     "target.threshold": (0.001, 0.999),
     "target.gain_exponent": (0.1, 4.0),
     "optimizer.lr": (0.0, 10.0),
+    "resynthesis.sharpness": (0.1, 20.0),
+    "trainer.log_every_n_steps": (1, 10**9),
     "trainer.steps_per_epoch": (1, 10**9),
 }
 _OPTIONAL_COUNTS = ("trainer.max_epochs", "trainer.max_steps", "trainer.patience_epochs")
@@ -91,8 +97,13 @@ def new_run_dir() -> Path:
 def configure(overrides: Sequence[str]) -> Config:
     """The job that `overrides` describe. A resumed job starts from its saved configuration."""
     paths = {_key(o): o.partition("=")[2] for o in overrides if _key(o) in _PATH_KEYS}
-    paths = {key: value for key, value in paths.items() if value not in ("", "null")}
+    if empty := [key for key, value in paths.items() if not value]:
+        raise EarmaskError(f"{empty[0]} is empty; give a path, or null")
+    paths = {key: value for key, value in paths.items() if value != "null"}
     overrides = [override for override in overrides if _key(override) not in _PATH_KEYS]
+    for key in (_key(override) for override in overrides if override.startswith("+")):
+        if not key.lstrip("+").startswith(_OPEN_SECTIONS):
+            raise EarmaskError(f"{key}: only {', '.join(f'{s}*' for s in _OPEN_SECTIONS)} take a +")
     saved = None
     if resume := paths.pop("resume", None):
         folder = Path(resume).expanduser()
@@ -157,14 +168,17 @@ def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
     """Overrides that select a checkpoint's model and, unless others are chosen, its recipe."""
     estimator, record = load_estimator(init)
     sections = dict(estimator.config)
+    values = []
     chosen = {_key(override) for override in overrides}
     if "config" in record and "experiment" not in chosen:
         optimizer = record["config"]["optimizer"]
         lr = optimizer["lr"] * (1 if record["config"]["init"] else _FINE_TUNING_LR_FACTOR)
         sections |= {"loss": record["config"]["loss"], "optimizer": {**optimizer, "lr": lr}}
+        trainer = record["config"]["trainer"]
+        values = [f"trainer.{key}={trainer[key] or 'null'}" for key in _INHERITED_TRAINER_KEYS]
     for group, node in sections.items():
         ConfigStore.instance().store("inherited", node, group=group)
-    return [f"{group}=inherited" for group in sections if group not in chosen]
+    return [f"{group}=inherited" for group in sections if group not in chosen] + values
 
 
 def _make_paths_absolute(config: Config) -> None:
@@ -197,16 +211,29 @@ def _check(config: Config, saved: Config | None) -> None:
         check_range(key, value_of(key), low, high)
     if config["data"]["workers"] != "auto":
         check_range("data.workers", config["data"]["workers"], 0, 256)
-    for term, weight in config["loss"].items():
-        check_range(f"loss.{term}", weight, 0.0, 1e6)
-    for key, choices in (("trainer.select_by", MEASURES), ("target.name", TARGETS)):
+    for section in ("loss", "optimizer"):
+        for key in config[section].keys() - {"name"}:
+            check_range(f"{section}.{key}", config[section][key], 0.0, 1e6)
+    for key, choices in (
+        ("trainer.select_by", MEASURES),
+        ("target.name", TARGETS),
+        ("optimizer.name", OPTIMIZERS),
+        ("data.unseen_talkers", (True, False)),
+    ):
         if value_of(key) not in choices:
-            raise EarmaskError(f"{key} is {value_of(key)!r}, not one of {', '.join(choices)}")
+            raise EarmaskError(
+                f"{key} is {value_of(key)!r}, not one of {', '.join(map(str, choices))}"
+            )
     weights = config["loss"]
     if weights.keys() - TERMS or not any(weights.values()):
         raise EarmaskError(f"the loss needs weights for some of {', '.join(TERMS)}, and no others")
     if all(value_of(key) is None for key in (*_BUDGETS, "trainer.patience_epochs")):
         raise EarmaskError(f"the job would never end: set one of {', '.join(_BUDGETS)}")
+    is_scheduled = config["optimizer"].get("warm_up") or config["optimizer"].get("cool_down")
+    if is_scheduled and all(value_of(key) is None for key in _BUDGETS):
+        raise EarmaskError(f"the optimiser's schedule needs one of {', '.join(_BUDGETS)}")
+    if "accumulate_grad_batches" in config["trainer"]:
+        raise EarmaskError("gradients cannot be accumulated; raise data.batch_size instead")
     seconds_of(value_of("trainer.max_time"))
     for key in (*SECTIONS, "optimizer", "seed") if saved else ():
         if saved and config[key] != saved[key]:

@@ -43,7 +43,7 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
 
         material = assemble(config["data"], config["mixing"])
         last = run_dir / checkpoint.LAST
-        resumes = config["resume"] and last.is_file()
+        resumes = config["resume"] and _has_progress(config, material)
         estimator = checkpoint.load_estimator(last)[0] if resumes else _estimator(config, material)
         learner = MaskLearner(estimator, _record(config, material, trainer))
         if folder:
@@ -59,6 +59,22 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
             raise EarmaskError(f"stopped; continue with: earmask train resume={run_dir}") from None
         log.info("done; use it with --model %s", run_dir)
     return run_dir
+
+
+def _has_progress(config: Config, material: Material) -> bool:
+    """Whether a resumed job has a checkpoint to go on from. Refuses what would spoil its best."""
+    best, last = (Path(config["run_dir"], name) for name in (checkpoint.BEST, checkpoint.LAST))
+    if not last.is_file():
+        # A job killed between its first two saves has lost only an epoch.
+        steps = checkpoint.read(best)["earmask"]["record"]["steps"] if best.is_file() else 0
+        if steps > config["trainer"]["steps_per_epoch"]:
+            raise EarmaskError(f"{last}: is missing; to go on from {best.name}, use init=")
+        return False
+    corpus = checkpoint.read(last)["earmask"]["record"]["corpus"]
+    for part in ("valid_speech", "valid_noise"):
+        if corpus[part] != material.summary[part]:
+            raise EarmaskError(f"{last}: the job's {part} has changed since; start anew with init=")
+    return True
 
 
 def _estimator(config: Config, material: Material) -> Estimator:

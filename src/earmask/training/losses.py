@@ -24,18 +24,9 @@ def squared_error(outcome: Outcome) -> Tensor:
     return 0.5 * (outcome.logits.sigmoid() - outcome.target).square().sum(2).mean(1)
 
 
-def _unit_cross_entropy(outcome: Outcome) -> Tensor:
-    return binary_cross_entropy_with_logits(outcome.logits, outcome.target, reduction="none")
-
-
 def cross_entropy(outcome: Outcome) -> Tensor:
-    return _unit_cross_entropy(outcome).sum(2).mean(1)
-
-
-def loud_cross_entropy(outcome: Outcome) -> Tensor:
-    """Cross-entropy with LWHF's weights: μ where the IBM is 1, and ν where it is 0."""
-    mu, nu = outcome.loudness_weights
-    return (_unit_cross_entropy(outcome) * nu.lerp(mu, outcome.ibm)).sum(2).mean(1)
+    units = binary_cross_entropy_with_logits(outcome.logits, outcome.target, reduction="none")
+    return units.sum(2).mean(1)
 
 
 def lwhf(outcome: Outcome) -> Tensor:
@@ -93,7 +84,6 @@ TERMS: dict[str, Callable[[Outcome], Tensor]] = {
     for term in (
         squared_error,
         cross_entropy,
-        loud_cross_entropy,
         lwhf,
         signal_error,
         spectrum_error,

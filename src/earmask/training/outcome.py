@@ -98,9 +98,8 @@ class FrameOutcome(Outcome):
         return LwhfWeights(*(weight[:, self._frames] for weight in self._whole.loudness_weights))
 
     def lwhf(self, mask: Tensor) -> LwhfTerms:
-        """A few frames say little of one utterance, so R₁ and R₂ are averaged over all."""
-        totals = self._whole.lwhf_denominators
-        shares = (1 / totals).where(totals > 1, 0)
-        weights = LwhfWeights(*((shares * w).flatten(0, 1) for w in self.loudness_weights))
-        terms = lwhf_of(mask.flatten(0, 1), self.ibm.flatten(0, 1), weights)
-        return LwhfTerms(*(term.expand(len(mask)) for term in terms))
+        """Each mixture's R₂ keeps its whole denominator, as that of a few frames may be near 0."""
+        mu, nu = self.loudness_weights
+        expected = self._whole.lwhf_denominators * (len(self._frames) / self._whole.frames)
+        present = (mu * self.ibm).sum((1, 2), keepdim=True)
+        return lwhf_of(mask, self.ibm, LwhfWeights(mu, nu * present / expected.clamp_min(1e-3)))

@@ -88,7 +88,7 @@ def model_stages(model: Enhancer, sets: list[tuple[Tensor, ...]]) -> dict[str, S
 def streaming_step(model: Enhancer) -> Stage:
     """One push of the smallest block that the model works on."""
     speech, noise = speech_and_noise(1, 10, model.device)[0]
-    steps = (speech + noise).view(-1, model.estimator.step_samples)
+    steps = (speech + noise)[0].unfold(0, *[model.estimator.step_samples] * 2)
     return Stage(model.stream(SAMPLE_RATE).push, [(step,) for step in steps])
 
 
@@ -125,7 +125,8 @@ def training_step_s(
                 f"data.clip_s={_TRAINING_CLIP_S}",
                 f"data.shuffle_steps={1 if device.type == 'cuda' else 2}",
                 "data.valid_mixtures=1",
-                "data.looped_noise=babble",
+                f"data.noise={SAMPLE_DIR / 'demo/noise.flac'}",
+                "mixing=varied",
                 f"trainer.accelerator={device.type}",
                 f"trainer.devices={devices}",
                 "trainer.steps_per_epoch=1000000",
