@@ -4,7 +4,7 @@ defaults:
   - override /mixing: varied
 
 features: {normalisation: recent}
-target: {lc_db: -5, gain_exponent: 0.5}
+target: {lc_db: -5, gain_exponent: 0.5, remove_lag: true}
 optimizer: {cool_down: 0.4}
 mixing:
   snr_db: [[-7, 7], [-7, 7], [-7, 7], [-7, 7], [-7, 7], [5, 30]]

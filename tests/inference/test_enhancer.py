@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import earmask
 from earmask import EarmaskError
+from earmask.state import State
 
 
 @given(samples=st.integers(0, 700), rate=st.sampled_from([8_000, 16_000, 44_100, 192_000]))
@@ -61,10 +62,10 @@ def test_the_mask_is_the_one_applied(load, name, noisy, snr_db, mask):
     model, audio = load(name, "float32"), torch.from_numpy(noisy)
     gains = model.estimate_mask(audio, 16_000, mask=mask)
     assert (set(gains.unique().tolist()) == {0, 1}) == (mask == "binary")
-    rebuilt = earmask.resynthesise(
-        audio, gains**model.estimator.gain_exponent, model.estimator.resynthesis
-    )
-    assert snr_db(model.enhance(audio, 16_000, mask=mask)[:-320], rebuilt[:-320]) > 80
+    estimator = model.estimator
+    gains = estimator.gains(gains[None], State())[0].roll(-estimator.removes_lag, 0)
+    rebuilt = earmask.resynthesise(audio, gains, estimator.resynthesis)
+    assert snr_db(model.enhance(audio, 16_000, mask=mask)[:-640], rebuilt[:-640]) > 80
 
 
 @pytest.mark.parametrize("rate", [8_000, 16_000, 44_100])

@@ -45,7 +45,7 @@ def test_latency_is_the_longest_wait(load, name, noisy, rate):
 def test_stated_latencies(load):
     assert load("live").stream(16_000).latency_ms == 20
     assert load("live").stream(48_000).latency_ms < 24
-    assert load("healy2014").stream(16_000).latency_ms == 140
+    assert load("healy2014").stream(16_000).latency_ms == 150
 
 
 @settings(max_examples=5)

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from earmask.auditory import Resynthesis
+from earmask.auditory.gammatone import ORDER, poles
 from earmask.errors import EarmaskError
 from earmask.features import PaperFeatures, SpectralFeatures
 from earmask.grid import HOP_SAMPLES
 from earmask.networks import DNN, BandNetwork
 from earmask.state import State
+from earmask.tensors import constant
 
 # A checkpoint names its parts from these tables, so it can never name code to run.
 FEATURES = {"paper": PaperFeatures, "spectral": SpectralFeatures}
@@ -27,6 +30,12 @@ def build(table: Mapping[str, Any], section: Mapping[str, Any], *args: object) -
     if name not in table:
         raise EarmaskError(f"{name!r} is not one of {', '.join(table)}")
     return table[name](*args, **options)
+
+
+@constant
+def _lag_frames() -> np.ndarray:
+    """How far each band's cochleagram trails the zero-phase signal, up to a frame."""
+    return np.minimum((ORDER - 0.5) / -poles().real / HOP_SAMPLES, 1)  # the centre of g²
 
 
 class Estimator(nn.Module):
@@ -44,12 +53,14 @@ class Estimator(nn.Module):
         self.resynthesis = Resynthesis(**config["resynthesis"])
         self.lc_db = float(config["target"]["lc_db"])
         self.threshold = float(config["target"]["threshold"])
-        self.gain_exponent = float(config["target"].get("gain_exponent", 1))
+        self.gain_exponent = float(config["target"]["gain_exponent"])
+        self.removes_lag = bool(config["target"]["remove_lag"])
         self.network_dtype = torch.float32
 
         self.step_samples: int = self.network.step_frames * HOP_SAMPLES
         self.mask_delay_frames: int = self.features.delay_frames + self.network.delay_frames
-        self.delay_frames = max(self.mask_delay_frames, self.resynthesis.lookahead_frames) + 1
+        self.gain_delay_frames = self.mask_delay_frames + self.removes_lag
+        self.delay_frames = max(self.gain_delay_frames, self.resynthesis.lookahead_frames) + 1
 
     def inputs(self, block: Tensor, state: State) -> Tensor:
         """The features, computed in float32 and given in the network's number format."""
@@ -72,15 +83,18 @@ class Estimator(nn.Module):
     def mask(self, block: Tensor, state: State, binary: bool = False, floor: float = 0.0) -> Tensor:
         return self.mask_of(self.logits(self.inputs(block, state), state), binary, floor)
 
-    def gains(self, mask: Tensor) -> Tensor:
-        """The factors on each band's amplitude."""
+    def gains(self, mask: Tensor, state: State) -> Tensor:
+        """The factors on each band's amplitude, `gain_delay_frames` behind the block."""
+        if self.removes_lag:
+            rows = state.with_past("mask", mask, 1)
+            mask = rows[:, :-1].lerp(rows[:, 1:], _lag_frames(mask))
         # The root's slope is infinite at 0.
         return mask if self.gain_exponent == 1 else mask.clamp_min(1e-30) ** self.gain_exponent
 
     def resynthesise(self, block: Tensor, gains: Tensor, state: State) -> Tensor:
         """Apply the gains that `block` brought."""
         with torch.autocast(block.device.type, enabled=False):
-            return self.resynthesis(block, gains, state, self.mask_delay_frames)
+            return self.resynthesis(block, gains, state, self.gain_delay_frames)
 
     def with_tail(self, clips: Tensor) -> Tensor:
         """Follow (batch, samples) with the silence that flushes them out, up to a whole step."""

@@ -33,7 +33,7 @@ class _Graph(nn.Module):
 
     def _enhance(self, block: Tensor, state: State) -> Tensor:
         mask = self.estimator.mask(block, state, *self.options)
-        return self.estimator.resynthesise(block, self.estimator.gains(mask), state)
+        return self.estimator.resynthesise(block, self.estimator.gains(mask, state), state)
 
 
 def export_onnx(

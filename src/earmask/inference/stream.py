@@ -157,18 +157,19 @@ class Stream:
         mask = estimator.mask(block, self._state, *self._gain_options)
         # The first rows and samples out of a fresh state belong to the silence before the signal.
         early_rows = max(0, estimator.mask_delay_frames - self._frames_done)
+        early_gains = max(0, estimator.gain_delay_frames - self._frames_done)
         early_samples = max(0, estimator.delay_frames - self._frames_done) * HOP_SAMPLES
         if self._on_mask:
             frames = self._received * FRAME_RATE // self._rate
             end = frames + estimator.mask_delay_frames - self._frames_done
             self._on_mask(mask[:, early_rows : max(0, end)])
         self._frames_done += mask.shape[1]
-        gains = estimator.gains(mask)
+        gains = estimator.gains(mask, self._state)
         if bridge is None:
             return estimator.resynthesise(block, gains, self._state)[:, early_samples:]
         top_gain = bridge.top_gain(gains)
         difference = estimator.resynthesise(block, gains - top_gain, self._state)
-        return bridge.up(difference[:, early_samples:], top_gain[:, early_rows:])
+        return bridge.up(difference[:, early_samples:], top_gain[:, early_gains:])
 
     def _silence_to_flush(self, last_samples: int) -> int:
         """Enough to outlast the latency, and to make the last block a round number of steps."""

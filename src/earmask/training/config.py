@@ -219,6 +219,7 @@ def _check(config: Config, saved: Config | None) -> None:
         ("target.name", TARGETS),
         ("optimizer.name", OPTIMIZERS),
         ("data.unseen_talkers", (True, False)),
+        ("target.remove_lag", (True, False)),
     ):
         if value_of(key) not in choices:
             raise EarmaskError(

@@ -43,7 +43,7 @@ class Outcome:
     @cached_property
     def enhanced(self) -> Tensor:
         estimator = self.estimator
-        gains = estimator.gains(estimator.mask_of(self._late_logits))
+        gains = estimator.gains(estimator.mask_of(self._late_logits), State())
         late = estimator.resynthesise(self._block, gains, State())
         return late[:, estimator.delay_frames * HOP_SAMPLES :][:, : self.speech.shape[1]]
 
