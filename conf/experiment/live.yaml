@@ -4,7 +4,8 @@ defaults:
   - default
   - _self_
 
-network: {width: 32, step_frames: 1, lookahead_steps: [0, 0, 0, 0]}
-data: {clip_s: 3}
-trainer: {max_epochs: 11}
+network: {step_frames: 1, lookahead_steps: [0, 0, 0, 0]}
+data: {batch_size: 32, clip_s: 3}
+optimizer: {lr: 0.004, warm_up: 0.02}
+trainer: {max_epochs: 6}
 resynthesis: {span_samples: 320}

@@ -8,8 +8,8 @@ data:
   valid_snr_db: ${snr_db}
   valid_mixtures: 96
   clip_s: 6
-  batch_size: 2
-  shuffle_steps: 30
+  batch_size: 8
+  shuffle_steps: 8
 mixing:
   snr_db: ${snr_db}
   clean_share: 0
@@ -19,4 +19,4 @@ target:
   threshold: 0.3 # HIT−FA is highest near the share of ones in the IBM, not at 0.5
 network: {dropout: 0.05}
 optimizer: {lr: 0.003, cool_down: 0.4, early_epochs: 1}
-trainer: {max_epochs: 20, steps_per_epoch: 360, log_every_n_steps: 50}
+trainer: {max_epochs: 8, steps_per_epoch: 500, log_every_n_steps: 50}

@@ -29,7 +29,9 @@ def test_the_binary_mask_estimates_the_ideal_one(load, name, speech, noisy):
 
 
 def test_clean_speech_is_nearly_untouched(load, name, speech):
-    assert stoi(load(name).enhance(speech, 16_000), speech) > (0.97 if name == "healy2014" else 0.99)
+    assert stoi(load(name).enhance(speech, 16_000), speech) > (
+        0.97 if name == "healy2014" else 0.99
+    )
 
 
 def test_noise_alone_is_removed(load, noise):

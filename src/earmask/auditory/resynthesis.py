@@ -103,8 +103,9 @@ class Resynthesis:
         if self.tapered:
             spans = spans * _root_hann(spans, self.span_samples)
         gains = torch.cat([mask, mask.amin(2, keepdim=True)], dim=2)
-        gain = gains @ _bin_weights(mask, fft_size, self.sharpness)
-        filtered = torch.fft.irfft(torch.fft.rfft(spans, fft_size) * gain, fft_size)
+        gain = (gains / fft_size) @ _bin_weights(mask, fft_size, self.sharpness)
+        # Scaling the gains spares a pass over the long output.
+        filtered = torch.fft.irfft(torch.fft.rfft(spans, fft_size) * gain, fft_size, norm="forward")
         frames = filtered[..., self._margin_samples : self._margin_samples + FRAME_SAMPLES]
         return frames * _synthesis_window(frames, self.span_samples, self.tapered)
 

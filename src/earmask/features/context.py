@@ -36,6 +36,8 @@ def filter_frames(rows: Tensor, taps: tuple[float, ...]) -> Tensor:
     """Σ_k taps[k]·rows[t + k]: (batch, frames + len(taps) − 1, n) -> (batch, frames, n)."""
     size = rows.shape[2]
     image = rows[:, None].permute(0, 3, 1, 2)  # channels last, so nothing is copied
+    if rows.is_cuda:
+        image = image.contiguous()  # cuDNN's depthwise kernel for channels last is slow
     return conv2d(image, _depthwise_kernel(rows, taps, size), groups=size)[:, :, 0].mT
 
 

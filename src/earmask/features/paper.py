@@ -59,7 +59,7 @@ class PaperFeatures(nn.Module):
 
         past_frames = len(context.ARMA_TAPS) - 1 + 2 * context.SPLICE_REACH
         rows = state.with_past("arma", self.standardise(rows), past_frames)
-        return context.splice_frames(context.filter_frames(rows, context.ARMA_TAPS))
+        return context.splice_frames(context.filter_frames(rows, context.ARMA_TAPS).contiguous())
 
     def _statics(self, block: Tensor, state: State) -> tuple[Tensor, Tensor]:
         margin = ENVELOPE_MARGIN_SAMPLES

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -54,6 +55,8 @@ def prepare(estimator: Estimator, device: torch.device, precision: str) -> str:
         if not _takes_int8(estimator, device):
             raise EarmaskError("int8 is for the paper's DNN on a CPU; use precision auto")
         estimator.network.layers = nn.ModuleList(map(Int8Linear, estimator.network.layers))
+    if device.type == "cuda" and isinstance(estimator.network, DNN):
+        _align_inputs(estimator.network.layers[0])
     estimator.network.to(device, estimator.network_dtype, memory_format=torch.channels_last)
     estimator.to(device)
     for module in estimator.modules():
@@ -71,6 +74,13 @@ def as_prepared(estimator: Estimator, device: torch.device) -> Iterator[None]:
     )
     with torch.autocast(device.type, enabled=False), flags:
         yield
+
+
+def _align_inputs(layer: Any) -> None:
+    """Pad a linear layer's 885 inputs to a multiple of 16, which a GPU's fast kernels need."""
+    padding = (0, -layer.in_features % 16)
+    layer.weight.data = nn.functional.pad(layer.weight.data, padding)
+    layer.register_forward_pre_hook(lambda _, inputs: nn.functional.pad(inputs[0], padding))
 
 
 def _quantised_rows(rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,7 @@ from earmask.state import State
 
 MASKS = ("soft", "binary")
 # Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
-_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**17}
+_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**18}
 _MAX_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
 # The CPU's matrix library compiles a kernel for each new shape, so shapes are kept few.
 _STEP_MULTIPLE = 8

@@ -73,7 +73,7 @@ class Suite:
                         yield self._row(name, stage, model.name, batch, length_s)
         yield from map(self._streaming, models)
         for name in exact if training else ():
-            batch = 64 if self.device.type == "cuda" else 4
+            batch = 256 if self.device.type == "cuda" else 4
             step_s, audio_s = workloads.training_step_s(name, self.device, batch, 4 * self.budget_s)
             yield Row("training", name, "auto", batch, audio_s, 1000 * step_s)
 

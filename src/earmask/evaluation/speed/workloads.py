@@ -104,7 +104,7 @@ class _Stopwatch(Callback):
         if timed_steps == 0:
             self.start_s = clock_s(module.device)
         # The loader works ahead, so a GPU needs many steps to show the rate that it can keep up.
-        elif timed_steps > 0 and timed_steps % (100 if module.on_gpu else 2) == 0:
+        elif timed_steps > 0 and timed_steps % (20 if module.on_gpu else 2) == 0:
             elapsed_s = clock_s(module.device) - self.start_s
             self.step_s = elapsed_s / timed_steps
             trainer.should_stop |= elapsed_s > self._budget_s
