@@ -15,6 +15,7 @@ from earmask.auditory import centre_frequencies_hz
 from earmask.evaluation.speed.instruments import times_s
 from earmask.evaluation.speed.workloads import speech_and_noise
 from earmask.inference.checkpoint import shipped_names
+from earmask.inference.precision import fast_precisions
 
 CPU = torch.device("cpu")
 LENGTHS_S = (3, 60)
@@ -42,7 +43,11 @@ def main() -> None:
     torch.set_num_threads(1)
     systems = {name: make() for name, make in PEERS.items()}
     for name in shipped_names():
-        for model in (earmask.load(name), earmask.load(name, precision="float32")):
+        exact = earmask.load(name, precision="float32")
+        for model in (
+            earmask.load(name, precision=fast_precisions(exact.estimator, CPU)[-1]),
+            exact,
+        ):
             systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)
     systems["cochleagram, SciPy"] = scipy_cochleagram()
     systems["cochleagram, earmask"] = lambda audio: earmask.cochleagram(torch.from_numpy(audio))

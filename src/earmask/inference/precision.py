@@ -45,7 +45,9 @@ def _takes_int8(estimator: Estimator, device: torch.device) -> bool:
 def prepare(estimator: Estimator, device: torch.device, precision: str) -> str:
     """Ready a float32 estimator for inference, in place. Returns the precision that it has."""
     if precision == "auto":
-        precision = fast_precisions(estimator, device)[-1]
+        # A model without look-ahead is for single hops, where converting costs more than it saves.
+        is_live = estimator.mask_delay_frames == 0 and device.type == "cpu"
+        precision = "float32" if is_live else fast_precisions(estimator, device)[-1]
     if precision not in PRECISIONS:
         raise EarmaskError(f"precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}")
     estimator.eval().requires_grad_(False)
