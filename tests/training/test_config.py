@@ -43,6 +43,7 @@ def test_init_brings_its_model_and_a_gentler_recipe():
     config = configure(["init=live"])
     assert Estimator(config).config == estimator.config
     assert config["trainer"]["select_by"] == "loss"
+    assert config["mixing"] == record["config"]["mixing"]
     assert config["loss"] == record["config"]["loss"]
     assert config["optimizer"]["lr"] <= record["config"]["optimizer"]["lr"] / 2
     assert configure(["init=live", "optimizer.lr=0.1"])["optimizer"]["lr"] == 0.1

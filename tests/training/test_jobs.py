@@ -149,6 +149,11 @@ def test_fine_tuning_starts_from_the_checkpoint(run, small, name):
     torch.testing.assert_close(tuned, shipped, atol=0, rtol=0)
 
 
+def test_fine_tuning_never_ends_on_a_worse_model(run, small):
+    run_dir = run("a", "init=live", "optimizer.lr=1", "trainer.max_steps=4", base=small[:-1])
+    assert earmask.load(run_dir).record["steps"] == 0
+
+
 def test_two_processes_equal_one_with_twice_the_batch(run, small, last, tmp_path):
     """Equal weights show that the ranks saw different mixtures: the two halves of one batch."""
     settings = [

@@ -98,7 +98,8 @@ class Keeper(Callback):
                     self.run_dir / checkpoint.BEST, module.estimator, module.record_now()
                 )
         self._check_patience(trainer)
-        trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
+        if not trainer.sanity_checking:
+            trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._check_patience(trainer)

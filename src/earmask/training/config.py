@@ -174,6 +174,9 @@ def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
         optimizer = record["config"]["optimizer"]
         lr = optimizer["lr"] * (1 if record["config"]["init"] else _FINE_TUNING_LR_FACTOR)
         sections |= {"loss": record["config"]["loss"], "optimizer": {**optimizer, "lr": lr}}
+        # A little data is soon learned by heart without the recipe's alterations.
+        weights: Config = {"talker_weights": {}, "class_weights": {}}
+        sections["mixing"] = record["config"]["mixing"] | weights
         trainer = record["config"]["trainer"]
         values = [f"trainer.{key}={trainer[key] or 'null'}" for key in _INHERITED_TRAINER_KEYS]
     for group, node in sections.items():

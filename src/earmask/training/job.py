@@ -126,7 +126,8 @@ def _trainer(config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet
             max_epochs=-1,
             val_check_interval=steps_per_epoch,
             check_val_every_n_epoch=None,
-            num_sanity_val_steps=0,
+            # The starting model competes for best, so fine-tuning never ends on a worse one.
+            num_sanity_val_steps=-1 if config["init"] else 0,
             callbacks=[budget, *([] if quiet else [Reporter(budget)]), keeper, *callbacks],
             logger=[
                 CSVLogger(run_dir, "logs", attempt),
