@@ -23,7 +23,7 @@ def blocks_of(page):
     return re.findall(r"^```(bash|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, corpus, speech, noise, monkeypatch):
     write_audio(corpus / "clean.wav", speech.numpy(), 16_000)
     write_audio(corpus / "noisy.wav", (speech + 0.5 * noise).numpy(), 16_000)

@@ -29,7 +29,7 @@ def test_numpy_comes_back_in_its_number_format(load, noisy, snr_db, dtype):
     audio.flags.writeable = False
     output = model.enhance(audio, 16_000)
     assert output.dtype == np.dtype(dtype).newbyteorder("=")
-    assert snr_db(20_000 * model.enhance(noisy, 16_000), output) > 50
+    assert snr_db(model.enhance(audio.astype(np.float32), 16_000), output) > 55
 
 
 def test_tensors_come_back_as_ordinary_tensors(load, speech):

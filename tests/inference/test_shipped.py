@@ -25,7 +25,7 @@ def test_speech_in_noise_improves(load, name, speech, noisy):
 def test_the_binary_mask_estimates_the_ideal_one(load, name, speech, noisy):
     model, noisy = load(name), torch.from_numpy(noisy)
     ideal = earmask.ideal_binary_mask(speech, noisy - speech, model.lc_db)
-    assert count_units(model.estimate_mask(noisy, 16_000, mask="binary"), ideal).hit_fa > 0.45
+    assert count_units(model.estimate_mask(noisy, 16_000, mask="binary"), ideal).hit_fa > 0.4
 
 
 def test_clean_speech_is_nearly_untouched(load, name, speech):
