@@ -1,5 +1,7 @@
 import os
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -90,3 +92,12 @@ def test_a_compact_export_is_the_same_model(tmp_path, load, noisy, snr_db, capsy
     assert copy.record == load("live").record
     assert main(command) == 1
     assert "--overwrite" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("network", ["dnn", "band"])
+def test_format_1_keeps_its_meaning(speech, noise, snr_db, network):
+    """These files stand for users' stored models. Never write them again."""
+    stem = Path(__file__).parent / "format1" / network
+    model = earmask.load(stem.with_suffix(".ckpt"), precision="float32")
+    output = model.enhance((speech + noise)[:16_000], 16_000)
+    assert snr_db(np.load(stem.with_suffix(".npy")), output[::8]) > 80
