@@ -1,7 +1,7 @@
 # The job ends at the first limit reached. One given on the command line replaces those here.
 max_epochs: 20
 max_steps: null
-max_time: null # seconds, or DD:HH:MM:SS
+max_time: null # seconds, or [[DD:]HH:]MM:SS
 patience_epochs: null # stop after this many without a new best
 steps_per_epoch: 96 # an epoch ends with a validation and a checkpoint
 select_by: hit_fa

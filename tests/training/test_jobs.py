@@ -90,6 +90,7 @@ def test_the_band_network_resumes_exactly_too(run, small, last, tmp_path):
 def test_a_job_extends_from_the_middle_of_an_epoch(run, last):
     run_dir = run("short", "trainer.max_steps=6")
     assert last(train(configure([f"resume={run_dir}"])))["global_step"] == 6
+    assert "nothing to do" in (run_dir / "train.log").read_text()
     train(configure([f"resume={run_dir}/last.ckpt", "trainer.max_epochs=3"]))
     assert_same_weights(last(run_dir), last(run("long", "trainer.max_steps=12")))
     with pytest.raises(EarmaskError, match="cannot change its network"):

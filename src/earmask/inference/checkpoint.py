@@ -58,6 +58,8 @@ def save(
 
 def read(path: Path) -> dict[str, Any]:
     """A checkpoint's contents, as tensors and plain containers only."""
+    if path.suffix.lower() == ".onnx":
+        raise EarmaskError(f"{path}: ONNX is for other runtimes; give the model it was made from")
     try:
         with zipfile.ZipFile(path) as archive:
             intact = archive.testzip() is None  # torch.load ignores the checksums

@@ -82,7 +82,9 @@ def plan(
         return [job.unfinished() for job in jobs]
     if existing and any(_is_inside(path, folder) for folder in inputs):
         # Nothing tells an earlier output there from an original.
-        raise EarmaskError(f"{existing}: lies in an input folder, so it is never overwritten")
+        raise EarmaskError(
+            f"{existing}: lies in an input folder, so it is never overwritten; delete it or change -o"
+        )
     return jobs
 
 

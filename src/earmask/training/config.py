@@ -201,7 +201,7 @@ def seconds_of(max_time: object) -> float:
         parts = reversed(str(max_time).split(":"))
         if total := sum(float(n) * s for n, s in zip(parts, (1, 60, 3600, 86400), strict=False)):
             return total
-    raise EarmaskError(f"trainer.max_time is {max_time}, not seconds or DD:HH:MM:SS above zero")
+    raise EarmaskError(f"trainer.max_time is {max_time}, not seconds or [[DD:]HH:]MM:SS above zero")
 
 
 def _check(config: Config, saved: Config | None) -> None:

@@ -57,7 +57,14 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
             trainer.fit(learner, mixtures, ckpt_path=last if resumes else None, weights_only=True)
         except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM
             raise EarmaskError(f"stopped; continue with: earmask train resume={run_dir}") from None
-        log.info("done; use it with --model %s", run_dir)
+        if not learner.scores:
+            log.info("nothing to do: the budget counts all attempts, so raise it to go on")
+        best_step = (
+            checkpoint.read(checkpoint.locate(run_dir))["earmask"]["record"]["steps"]
+            if folder
+            else 0
+        )
+        log.info("done; the best was step %d; use it with --model %s", best_step, run_dir)
     return run_dir
 
 
