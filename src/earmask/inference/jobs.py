@@ -83,7 +83,7 @@ def plan(
     if existing and any(_is_inside(path, folder) for folder in inputs):
         # Nothing tells an earlier output there from an original.
         raise EarmaskError(
-            f"{existing}: lies in an input folder, so it is never overwritten; delete it or change -o"
+            f"{existing}: lies in an input folder, so it is never overwritten; change -o"
         )
     return jobs
 
