@@ -27,7 +27,12 @@ OUTPUTS = ("scores.csv", "summary.json", "report.html")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     mixed = parser.add_argument_group("mix speech with noise")
     mixed.add_argument("--speech", type=Path, metavar="DIR", help="clean utterances")
-    mixed.add_argument("--noise", type=Path, metavar="DIR", help="noises; a subfolder is a class")
+    mixed.add_argument(
+        "--noise",
+        type=Path,
+        metavar="PATH",
+        help="a file, or a folder whose subfolders are classes",
+    )
     mixed.add_argument(
         "--snr", type=float, nargs="+", action="extend", metavar="DB", help="default: -5 0 5"
     )

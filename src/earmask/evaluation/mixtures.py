@@ -42,7 +42,7 @@ MixtureSet = dict[str, Callable[[], Mixture]]
 
 
 def mixed_set(
-    speech_dir: Path, noise_dir: Path, snrs_db: Sequence[float], seed: int, problems: list[str]
+    speech_dir: Path, noise_source: Path, snrs_db: Sequence[float], seed: int, problems: list[str]
 ) -> MixtureSet:
     """Each utterance with one stretch of noise, at every whole-clip SNR.
 
@@ -54,7 +54,9 @@ def mixed_set(
         raise EarmaskError(f"the seed must be 0 or more, not {seed}")
     rng = np.random.default_rng(seed)
     utterances = list(named_files(speech_dir, problems).items())
-    noises = _usable_noises(noise_dir, len(utterances), rng, problems)
+    noise_paths = [noise_source] if noise_source.is_file() else find_audio(noise_source)
+    noise_dir = noise_source.parent if noise_source.is_file() else noise_source
+    noises = _usable_noises(noise_paths, len(utterances), rng, problems)
     order = rng.permutation(len(utterances)).tolist()
     # The set is ordered by noise and then by utterance, so each file is decoded once.
     read_speech, read_noise = lru_cache(1)(read_clip), lru_cache(1)(read_mono)
@@ -101,10 +103,10 @@ def paired_set(clean_dir: Path, noisy_dir: Path, problems: list[str]) -> Mixture
 
 
 def _usable_noises(
-    folder: Path, most: int, rng: np.random.Generator, problems: list[str]
+    paths: Sequence[Path], most: int, rng: np.random.Generator, problems: list[str]
 ) -> list[Path]:
     """Up to `most` of the files that hold sound, in random order."""
-    paths, usable = find_audio(folder), []
+    usable = []
     for index in rng.permutation(len(paths)):
         try:
             if not read_mono(paths[index]).any():
