@@ -1,5 +1,6 @@
 """The checkpoint format, which docs/checkpoints.md describes."""
 
+import os
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,9 +52,16 @@ def save(
         _PREFIX + name: (value.half() if compact and name.startswith("network.") else value).cpu()
         for name, value in estimator.state_dict().items()
     }
+    write(path, {"earmask": header(estimator, record), "state_dict": weights})
+
+
+def write(path: str | Path, contents: dict[str, Any]) -> None:
+    """Replace `path` whole, so that a job killed while it saves keeps its previous checkpoint."""
     # Given a path, torch would name the archive's entries after the temporary file.
     with atomic_path(path) as partial, partial.open("wb") as file:
-        torch.save({"earmask": header(estimator, record), "state_dict": weights}, file)
+        torch.save(contents, file)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 from tqdm import tqdm
 
 from earmask.errors import EarmaskError
-from earmask.files import atomic_path
 from earmask.inference import checkpoint
 from earmask.training.module import LOWER_IS_BETTER
 
@@ -58,15 +57,12 @@ class Budget(Callback):
 
 
 class WholeFiles(TorchCheckpointIO):
-    """A job killed while it saves keeps its previous checkpoint."""
+    """Makes Lightning write its checkpoints as ours are written."""
 
     def save_checkpoint(
         self, contents: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save(contents, file)
-            file.flush()
-            os.fsync(file.fileno())
+        checkpoint.write(path, contents)
 
 
 class Keeper(Callback):
