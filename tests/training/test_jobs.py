@@ -1,4 +1,5 @@
 import csv
+import shutil
 import signal
 import subprocess
 import sys
@@ -182,3 +183,17 @@ def test_a_sweep_runs_each_job_in_its_own_folder(small, last, tmp_path):
     assert main(["train", *sweep]) == 0
     losses = [last(tmp_path / job)["earmask"]["record"]["config"]["loss"] for job in "01"]
     assert [bool(loss["lwhf"]) for loss in losses] == [False, True]
+
+
+@pytest.mark.parametrize("network", ["dnn", "band"])
+def test_a_stored_run_folder_opens_and_resumes(network, last, tmp_path):
+    """These folders stand for users' jobs from 0.1.0, on another machine. Never write them anew."""
+    run_dir = shutil.copytree(Path(__file__).parent / "stored" / network, tmp_path / "moved")
+    assert earmask.load(run_dir).record["steps"] == 4
+    settings = [*last(run_dir)["earmask"]["record"]["config"]["overrides"], "trainer.max_steps=7"]
+    cache = f"data.cache_dir={tmp_path}/cache"
+    train(configure([f"resume={run_dir}", "trainer.max_steps=7", cache]))
+    assert last(run_dir)["global_step"] == 7
+    resumed = last(run_dir)["earmask"]["record"]["valid"]
+    unbroken = last(train(configure([*settings, cache, f"run_dir={tmp_path}/unbroken"])))
+    assert resumed["loss"] == pytest.approx(unbroken["earmask"]["record"]["valid"]["loss"], rel=0.02)
