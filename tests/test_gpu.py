@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import earmask
+from earmask.audio import read_mono
 from earmask.cli.main import main
 from earmask.data.assembly import assemble
 from earmask.data.mixing import draw_batch, mix
@@ -93,6 +94,14 @@ def test_bench_trains_and_times(tmp_path):
     report = json.loads((tmp_path / "bench.json").read_text())
     assert report["gpu"] == torch.cuda.get_device_name()
     assert {"enhance", "stream", "training"} <= {row["stage"] for row in report["results"]}
+
+
+def test_a_folder_is_enhanced_in_batches(corpus, tmp_path, snr_db):
+    for device in ("cpu", "cuda"):
+        options = ["--device", device, "--precision", "float32", "-o", f"{tmp_path}/{device}"]
+        assert main(["enhance", str(corpus / "pairs/noisy"), *options]) == 0
+    for path in (corpus / "pairs/noisy").iterdir():
+        assert snr_db(*(read_mono(tmp_path / side / path.name) for side in ("cpu", "cuda"))) > 80
 
 
 def test_a_long_recording(speech):

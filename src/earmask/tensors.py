@@ -1,4 +1,4 @@
-"""Two habits of the signal-processing code: cached constants, and full precision."""
+"""Habits of the signal-processing code: cached constants, full precision, and rows."""
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -44,3 +44,8 @@ def without_autocast(
 def as_rows(signal: Tensor) -> Tensor:
     """View (..., samples) as (batch, samples), even if it is empty."""
     return signal.reshape(signal.shape[:-1].numel(), signal.shape[-1])
+
+
+def joined(earlier: Tensor, later: Tensor) -> Tensor:
+    """A new (channels, samples) tensor of both. An empty `earlier` may have any shape or device."""
+    return torch.cat([earlier, later], dim=1) if earlier.numel() else later.clone()

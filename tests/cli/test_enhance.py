@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,16 @@ import pytest
 import soundfile
 import soxr
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import earmask
-from earmask.audio import read_audio, write_audio
+from earmask.audio import AudioInfo, read_audio, write_audio
 from earmask.cli.main import main
 from earmask.inference import files
+from earmask.inference.jobs import Job
 from earmask.inference.overview import CochleagramColumns
+from earmask.inference.scheduling import in_batches
 
 COMMAND = [sys.executable, "-c", "import sys; from earmask.cli.main import main; sys.exit(main())"]
 OPTIONS = ["--model", "live", "--precision", "float32", "--threads", "1"]
@@ -147,7 +152,7 @@ def test_no_attenuation_returns_the_input_even_above_8_khz(enhance, snr_db):
 def test_blocks_and_threads_do_not_change_audio_or_mask(
     enhance, model, noisy, snr_db, monkeypatch, threads, channels
 ):
-    monkeypatch.setattr(files, "_BLOCK_SECONDS", 1)
+    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 1)
     monkeypatch.setattr("earmask.inference.mask_file._COPY_FRAMES", 70)
     audio = np.stack([np.roll(noisy, 9000 * n) for n in range(channels)])
     write_audio("a.wav", audio, 22_050)
@@ -157,6 +162,48 @@ def test_blocks_and_threads_do_not_change_audio_or_mask(
     enhance(f"a.wav -o c.wav --save-mask --threads {threads}")
     mask = model.estimate_mask(audio, 22_050)
     np.testing.assert_allclose(np.load("c.wav.mask.npy"), mask, atol=1e-3)
+
+
+@pytest.mark.parametrize("options", ["", "--downmix", "--threads 2"])
+def test_short_files_share_a_pass_and_each_gets_its_own_result(
+    enhance, model, noisy, snr_db, monkeypatch, options
+):
+    shapes = [(1, 9000), (2, 8001), (3, 500), (1, 3), (2, 12_345)]
+    for rate in (16_000, 44_100):
+        for number, (channels, samples) in enumerate(shapes):
+            audio = noisy[8000 + number :][: channels * samples].reshape(channels, samples)
+            write_audio(f"in/{rate}-{number}.wav", audio * 10.0**-number, rate)
+    passes, together = [], files.steps_together
+    monkeypatch.setattr(files, "steps_together", lambda *a: passes.append(a[1]) or together(*a))
+    enhance(f"in -o out --save-mask {options}")
+    assert list(map(len, passes)) == [5, 5]
+    for path in Path("in").iterdir():
+        audio, rate = read_audio(path)
+        audio = audio.mean(axis=0, keepdims=True) if options == "--downmix" else audio
+        assert snr_db(model.enhance(audio, rate), read_audio(f"out/{path.name}")[0]) > 80
+        mask = np.load(f"out/{path.name}.mask.npy")
+        np.testing.assert_allclose(mask, model.estimate_mask(audio, rate), atol=1e-3)
+
+
+def test_a_bad_file_does_not_spoil_its_batch(enhance, save, noisy):
+    save("in/a.wav", "in/c.wav")
+    write_audio("in/b.wav", 1e20 * noisy[:4000], 16_000)
+    assert "in/b.wav: the audio holds" in enhance("in -o out", status=1)
+    assert tree("out").keys() == {"a.wav", "c.wav"}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([8000, 48_000]), st.integers(1, 3), st.integers(0, 10**5)))
+)
+def test_batches_hold_each_job_once_and_stay_within_their_size(shapes):
+    headers = {Job(Path(str(n)), None): AudioInfo(*s, "WAV", "FLOAT") for n, s in enumerate(shapes)}
+    jobs = [*headers, Job(Path("unreadable"), None)]
+    batches = in_batches(jobs, headers, most_s=10)
+    assert Counter(job for batch in batches for job in batch) == Counter(jobs)
+    for infos in ([headers[job] for job in batch] for batch in batches if len(batch) > 1):
+        assert len({info.sample_rate for info in infos}) == 1
+        assert min(info.samples for info in infos) > 0
+        assert sum(info.channels for info in infos) * max(info.seconds for info in infos) <= 10
 
 
 def test_binary_mask_and_downmix(enhance, model, noisy, snr_db):
@@ -169,7 +216,7 @@ def test_binary_mask_and_downmix(enhance, model, noisy, snr_db):
 
 
 def test_memory_does_not_grow_with_length(enhance, noisy, monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK_SECONDS", 2)
+    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 2)
     peaks = []
     for repeats in (3, 3, 20):  # the first run fills caches
         write_audio("a.wav", np.tile(noisy, repeats), 16_000)
@@ -303,7 +350,7 @@ def test_refusal_is_one_line_and_changes_nothing(enhance, save, line, cause):
 
 def test_interrupted_folder_leaves_only_whole_files(enhance, save, monkeypatch):
     save("in/a.wav", "in/b.wav", "in/c.wav", samples=39_000)
-    monkeypatch.setattr(files, "_BLOCK_SECONDS", 1)
+    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 1)
     write, blocks = files.AudioWriter.write, iter(range(99))
 
     def write_until_killed(writer, block):
@@ -336,6 +383,22 @@ def test_raw_pipe_answers_within_its_latency(model, noisy, snr_db):
         received += process.stdout.read()
     assert process.returncode == 0
     assert snr_db(model.enhance(audio, 16_000), np.frombuffer(received, np.float32).copy()) > 80
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_live_recording_keeps_it(model, noisy, snr_db, number):
+    line = ["enhance", "-", "-o", "a.wav", "--rate", "16000", "--input-encoding", "float", *OPTIONS]
+    with subprocess.Popen([*COMMAND, *line], stdin=subprocess.PIPE) as process:
+        process.stdin.write(noisy.tobytes() + b"\0")  # stopped within a sample
+        process.stdin.flush()
+        while not any(path.stat().st_size > noisy.nbytes - 2000 for path in Path().glob(".ear*")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(number)
+        assert process.wait(60) == 130
+    kept = read_audio("a.wav")[0][0]
+    assert len(kept) > len(noisy) - 500
+    assert snr_db(model.enhance(noisy[: len(kept)], 16_000), kept) > 80
 
 
 def test_wav_pipe_equals_files_and_imports_nothing_heavy(enhance, noisy):

@@ -196,4 +196,6 @@ def test_a_stored_run_folder_opens_and_resumes(network, last, tmp_path):
     assert last(run_dir)["global_step"] == 7
     resumed = last(run_dir)["earmask"]["record"]["valid"]
     unbroken = last(train(configure([*settings, cache, f"run_dir={tmp_path}/unbroken"])))
-    assert resumed["loss"] == pytest.approx(unbroken["earmask"]["record"]["valid"]["loss"], rel=0.02)
+    assert resumed["loss"] == pytest.approx(
+        unbroken["earmask"]["record"]["valid"]["loss"], rel=0.02
+    )

@@ -1,7 +1,11 @@
 """Raw PCM and WAV streams, passed on as soon as they arrive."""
 
+import os
+import signal
 import struct
-from io import BufferedIOBase, BufferedReader, BytesIO
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase, BufferedReader, BytesIO, FileIO
 
 import numpy as np
 import soundfile
@@ -16,6 +20,8 @@ from earmask.audio.formats import (
 )
 from earmask.audio.headers import is_placeholder
 from earmask.errors import EarmaskError
+
+STDIN, STDOUT = 0, 1
 
 _WAV_TAGS = {
     "PCM_U8": 1,
@@ -40,7 +46,7 @@ class PipeReader:
     path = "standard input"
 
     def __init__(self, pipe: BufferedReader, raw: AudioInfo | None = None) -> None:
-        self._pipe = pipe
+        self._pipe, self.was_stopped = pipe, False
         self.info = raw or self._read_header()
         if raw and pipe.peek(12)[8:12] == b"WAVE":
             raise EarmaskError(f"{self.path}: a WAV stream, not raw PCM; leave out the rate")
@@ -68,8 +74,14 @@ class PipeReader:
             yield np.ascontiguousarray(block.T)
         # A WAV stream of an odd number of bytes ends in one byte of padding.
         padding = info.container == "WAV" and len(rest) == 1
-        if left or (left is None and rest and not padding):
+        if left or (left is None and rest and not padding and not self.was_stopped):
             raise EarmaskError(f"{self.path}: the stream is truncated")
+
+    def stop(self) -> None:
+        """End the stream here, even from a signal handler while a read is waiting."""
+        self.was_stopped = True
+        with FileIO(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self._pipe.fileno())
 
     def _read_header(self) -> AudioInfo:
         start = self._pipe.read(12)
@@ -93,6 +105,24 @@ class PipeReader:
             raise EarmaskError(f"{self.path}: a WAV stream must hold integer or float samples")
         samples = 0 if is_placeholder(chunk[1]) else chunk[1] // stride
         return AudioInfo(rate, channels, samples, "WAV", _WAV_ENCODINGS[tag, bits])
+
+
+@contextmanager
+def standard_input(raw: AudioInfo | None) -> Iterator[PipeReader]:
+    """Read a pipe in the main thread. Ctrl-C or `kill` ends a stream that states no length.
+
+    That is how a live recording ends, and it cannot be made again. A second signal aborts.
+    """
+    with os.fdopen(os.dup(STDIN), "rb") as pipe, ExitStack() as handlers:
+        reader = PipeReader(pipe, raw)
+
+        def stop(*_: object) -> None:
+            handlers.close()
+            reader.stop()
+
+        for number in () if reader.info.samples else (signal.SIGINT, signal.SIGTERM):
+            handlers.callback(signal.signal, number, signal.signal(number, stop))
+        yield reader
 
 
 class PipeWriter:

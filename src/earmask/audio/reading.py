@@ -1,9 +1,10 @@
 """Read audio files: by libsndfile where it can, and by FFmpeg otherwise."""
 
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import soundfile
@@ -18,6 +19,14 @@ from earmask.grid import SAMPLE_RATE
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_LENGTH = 2**63 - 1
 _BARE_HEADER_BYTES = 4096
+
+
+class Mono(NamedTuple):
+    """One channel, with the rate and the length that the file has."""
+
+    audio: NDArray[np.float32]
+    file_rate: int
+    file_samples: int
 
 
 class Decoder(Protocol):
@@ -50,6 +59,24 @@ class AudioReader:
                 raise EarmaskError(f"{self.path}: holds NaN or infinite samples")
             yield block
 
+    def read(self) -> Audio:
+        """All the blocks as one."""
+        nothing = np.empty((self.info.channels, 0), np.float32)
+        return np.concatenate([nothing, *self.blocks()], axis=1)
+
+    def read_mono(self, rate: int = SAMPLE_RATE, longest_s: float = math.inf) -> Mono:
+        """The mean of the channels at `rate`. Only the result is ever held whole."""
+        file_rate, parts, samples = self.info.sample_rate, [], 0
+        resampler = soxr.ResampleStream(file_rate, rate, 1)
+        resample = resampler.resample_chunk if file_rate != rate else lambda x, last=False: x
+        for block in self.blocks():
+            samples += block.shape[1]
+            if max(samples, self.info.samples) > longest_s * file_rate:
+                raise EarmaskError(f"{self.path}: lasts over {longest_s:g} s; split it")
+            parts.append(resample(block.mean(axis=0)))
+        parts.append(resample(np.empty(0, np.float32), last=True))
+        return Mono(np.concatenate(parts), file_rate, samples)
+
     def __enter__(self) -> Self:
         return self
 
@@ -60,15 +87,15 @@ class AudioReader:
 def read_audio(path: str | Path) -> tuple[Audio, int]:
     """A whole file as float32 (channels, samples), and its sample rate."""
     with AudioReader(path) as reader:
-        nothing = np.empty((reader.info.channels, 0), np.float32)
-        return np.concatenate([nothing, *reader.blocks()], axis=1), reader.info.sample_rate
+        return reader.read(), reader.info.sample_rate
 
 
-def read_mono(path: str | Path, rate: int = SAMPLE_RATE) -> NDArray[np.float32]:
+def read_mono(
+    path: str | Path, rate: int = SAMPLE_RATE, *, longest_s: float = math.inf
+) -> NDArray[np.float32]:
     """The mean of a file's channels at `rate`, as float32 (samples,)."""
-    audio, file_rate = read_audio(path)
-    mono = audio.mean(axis=0)
-    return mono if file_rate == rate else soxr.resample(mono, file_rate, rate)
+    with AudioReader(path) as reader:
+        return reader.read_mono(rate, longest_s).audio
 
 
 def _open_decoder(path: Path) -> Decoder:

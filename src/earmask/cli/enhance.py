@@ -22,7 +22,7 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from earmask import EarmaskError
-from earmask.cli import options
+from earmask.cli import INTERRUPTED_STATUS, options
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -119,16 +119,17 @@ def _check(args: Namespace) -> None:
 def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], out: str) -> int:
     from tqdm import tqdm
 
-    from earmask.inference.files import channel_seconds
+    from earmask.inference.scheduling import in_batches, read_headers, run_batches
 
-    seconds = {job: channel_seconds(job.source) for job in jobs if job.outputs}
-    # Longest first, so that no core is left alone with a long file at the end.
-    pending = sorted(seconds, key=seconds.__getitem__, reverse=True)
+    pending = [job for job in jobs if job.outputs]
+    headers = read_headers(pending)
+    batches = in_batches(pending, headers, enhancer.block_s)
+    total_s = sum(info.seconds * info.channels for info in headers.values())
     interval_s = 0.5 if sys.stderr.isatty() else 30
     progress = tqdm(
-        total=math.ceil(sum(seconds.values())),
+        total=math.ceil(total_s),
         bar_format="{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
-        disable=not any(seconds.values()),
+        disable=not total_s,
         leave=False,
         delay=interval_s,
         mininterval=interval_s,
@@ -140,7 +141,7 @@ def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], out: str) -> int:
             progress.update(min(done_s, progress.total - progress.n))
 
     failed = 0
-    with progress, closing(enhancer.run(pending, advance)) as outcomes:
+    with progress, closing(run_batches(enhancer.enhance, batches, advance)) as outcomes:
         for outcome in outcomes:
             if outcome.error:
                 failed += 1
@@ -151,6 +152,9 @@ def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], out: str) -> int:
                     f"warning: {outcome.job.audio}: {outcome.clipped_samples} samples passed full "
                     "scale and were clipped; WAV with --encoding float keeps them",
                 )
+            if outcome.was_stopped:
+                _say(progress, "stopped; all that had arrived is written")
+                return INTERRUPTED_STATUS
     if len(jobs) == 1 and pending:
         if not failed and out != "-":
             print(f"wrote {', '.join(map(str, pending[0].outputs))}", file=sys.stderr)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from earmask import EarmaskError, __version__
+from earmask.cli import INTERRUPTED_STATUS
 
 # Each is a module here with `add_arguments(parser)` and `run(args) -> int`. Its docstring is its
 # help, and it imports nothing heavy outside `run`.
@@ -44,4 +45,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"earmask: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED_STATUS

@@ -5,14 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import soxr
 import torch
 from torch import Tensor
 
 from earmask.audio import AudioReader, find_audio
 from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
 
 LONGEST_CLIP_S = 600
 
@@ -29,20 +26,12 @@ class Clip:
 def read_clip(path: Path, like: Clip | None = None) -> Clip:
     """Read a file to score. If it belongs with `like`, its rate and length must be the same."""
     with AudioReader(path) as reader:
-        rate, samples = reader.info.sample_rate, 0
-        blocks = [np.empty(0, np.float32)]
-        for block in reader.blocks():
-            blocks.append(block.mean(axis=0))
-            samples += block.shape[1]
-            if max(samples, reader.info.samples) > LONGEST_CLIP_S * rate:
-                raise EarmaskError(f"{path}: over {LONGEST_CLIP_S // 60} minutes long; split it")
+        audio, rate, samples = reader.read_mono(longest_s=LONGEST_CLIP_S)
     if like and rate != like.file_rate:
         raise EarmaskError(f"{path}: is at {rate} Hz, but its partner at {like.file_rate} Hz")
     if like and samples != like.file_samples:
         raise EarmaskError(f"{path}: has {samples} samples, but its partner {like.file_samples}")
-    return Clip(
-        torch.from_numpy(soxr.resample(np.concatenate(blocks), rate, SAMPLE_RATE)), rate, samples
-    )
+    return Clip(torch.from_numpy(audio), rate, samples)
 
 
 def flat_name(path: Path, folder: Path) -> str:

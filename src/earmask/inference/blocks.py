@@ -1,8 +1,8 @@
-"""Run a model over a recording that arrives in blocks."""
+"""Run a model over a recording that arrives in blocks, or over several short ones at once."""
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import numpy as np
 import torch
 
 from earmask.audio.formats import Audio, Blocks
-from earmask.grid import BANDS
+from earmask.grid import BANDS, FRAME_RATE
 from earmask.inference.enhancer import Enhancer
 from earmask.inference.mask_file import Mask
+from earmask.threads import torch_pool
 
 Marked = Iterator[tuple[Audio, bool]]  # blocks, each with whether it is the last
 
@@ -83,9 +84,25 @@ def steps_overlapped(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
                 yield _join([part.result() for part in queue.popleft()])
 
 
-def torch_pool(workers: int) -> ThreadPoolExecutor:
-    """Threads in which torch keeps to one core each."""
-    return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+def steps_together(
+    lane_for: Callable[[range], Lane], clips: Sequence[Audio], sample_rate: int
+) -> list[Step]:
+    """One step for each whole clip, from a single pass over them all as channels.
+
+    A stream is flushed with silence, so the zeros that even out their lengths change nothing.
+    """
+    ends = np.cumsum([len(clip) for clip in clips]).tolist()
+    places = [
+        (slice(end - len(clip), end), clip.shape[1]) for clip, end in zip(clips, ends, strict=True)
+    ]
+    stacked = np.zeros((ends[-1], max(samples for _, samples in places)), np.float32)
+    for clip, (rows, samples) in zip(clips, places, strict=True):
+        stacked[rows, :samples] = clip
+    _, enhanced, mask, _ = lane_for(range(len(stacked))).step(stacked, last=True)
+    return [
+        Step(clip, enhanced[rows, :n], mask[rows, : n * FRAME_RATE // sample_rate], last=True)
+        for clip, (rows, n) in zip(clips, places, strict=True)
+    ]
 
 
 def _join(parts: Sequence[Step]) -> Step:

@@ -1,18 +1,16 @@
-"""Enhance recordings from files or a pipe, in constant memory and on several cores."""
+"""Enhance recordings from files or a pipe, in constant memory."""
 
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import as_completed
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from io import BufferedReader, BufferedWriter, FileIO
+from functools import partial
+from io import BufferedWriter, FileIO
 from pathlib import Path
-from threading import Event
 from typing import Any
 
-import torch
-
 from earmask.audio import AudioInfo, AudioReader, AudioWriter
-from earmask.audio.pipes import PipeReader, PipeWriter
+from earmask.audio.formats import Audio
+from earmask.audio.pipes import STDOUT, PipeReader, PipeWriter, standard_input
 from earmask.errors import EarmaskError
 from earmask.inference.blocks import (
     Lane,
@@ -20,24 +18,26 @@ from earmask.inference.blocks import (
     mark_last,
     steps_in_turn,
     steps_overlapped,
-    torch_pool,
+    steps_together,
 )
 from earmask.inference.enhancer import Enhancer
-from earmask.inference.jobs import PIPE, STDIN, STDOUT, Job
+from earmask.inference.jobs import PIPE, Job
 from earmask.inference.mask_file import mask_writer
 from earmask.inference.overview import Overview
+from earmask.inference.scheduling import Batch, OnProgress
 
-# Over all channels. Long enough to hide the cost of a call, and short enough to stay in cache.
-_BLOCK_SECONDS = 12.8
-# Each core holds its own blocks, so this bounds the memory.
-_MOST_CORES = 8
+# Over all channels. Long enough to hide the cost of a call; on a CPU, short enough for the cache.
+_BLOCK_SECONDS = {"cpu": 12.8, "cuda": 300.0}
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`was_stopped` says that Ctrl-C ended a live recording, and what had arrived is kept."""
+
     job: Job
     error: str | None = None
     clipped_samples: int = 0
+    was_stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,59 +60,63 @@ class FileEnhancer:
     raw_input: AudioInfo | None = None
     raw_output: bool = False
 
-    def run(
-        self, jobs: Sequence[Job], on_progress: Callable[[float], object]
-    ) -> Generator[Outcome]:
-        """Do the jobs on as many cores as torch is allowed, and yield how each went as it ends.
+    @property
+    def block_s(self) -> float:
+        """The audio that the model takes at once: part of a recording, or several whole ones."""
+        return _BLOCK_SECONDS[self.model.device.type]
 
-        `on_progress` is given seconds of audio, summed over channels, from any thread.
-        """
-        threads = torch.get_num_threads()
-        cores = min(threads, _MOST_CORES)
-        # Within one small operation, torch's threads gain little and stall on a busy machine.
-        torch.set_num_threads(1)
-        try:
-            if len(jobs) > 1:
-                yield from self._run_together(jobs, cores, on_progress)
-            elif jobs:
-                # In this thread, where Ctrl-C interrupts a wait for standard input.
-                yield self._attempt(jobs[0], cores, on_progress)
-        finally:
-            torch.set_num_threads(threads)
+    def enhance(self, batch: Batch, cores: int, on_progress: OnProgress) -> list[Outcome]:
+        """Do a batch's jobs, and say how each went."""
+        works = [partial(self._enhance_alone, job, cores) for job in batch]
+        if len(batch) > 1:
+            with suppress(EarmaskError):  # one at a time, only the bad file will fail
+                works = self._enhance_together(batch)
+        return [_attempt(job, work, on_progress) for job, work in zip(batch, works, strict=True)]
 
-    def _run_together(
-        self, jobs: Sequence[Job], cores: int, on_progress: Callable[[float], object]
-    ) -> Generator[Outcome]:
-        abandoned = Event()
+    def _enhance_together(self, batch: Batch) -> list[partial[Outcome]]:
+        """Read and mask whole recordings of one rate. What is returned writes each."""
+        infos, clips = [], []
+        for job in batch:
+            with AudioReader(job.source) as reader:
+                infos.append(reader.info)
+                clips.append(self._mixed(reader.read()))
+        rate = infos[0].sample_rate
+        steps = steps_together(partial(self._lane, batch, rate), clips, rate)
+        return [
+            partial(self._write, job, info, [step])
+            for job, info, step in zip(batch, infos, steps, strict=True)
+        ]
 
-        def advance(seconds: float) -> None:
-            if abandoned.is_set():
-                raise KeyboardInterrupt
-            on_progress(seconds)
+    def _enhance_alone(self, job: Job, cores: int, on_progress: OnProgress) -> Outcome:
+        opened = standard_input(self.raw_input) if job.source == PIPE else AudioReader(job.source)
+        with opened as reader, closing(self._steps(job, reader, cores)) as steps:
+            outcome = self._write(job, reader.info, steps, on_progress)
+        return replace(outcome, was_stopped=isinstance(reader, PipeReader) and reader.was_stopped)
 
-        workers = min(len(jobs), cores)
-        pool = torch_pool(workers)
-        try:
-            futures = [pool.submit(self._attempt, job, cores // workers, advance) for job in jobs]
-            yield from (future.result() for future in as_completed(futures))
-        finally:
-            abandoned.set()
-            pool.shutdown(cancel_futures=True)
+    def _steps(self, job: Job, reader: AudioReader | PipeReader, cores: int) -> Generator[Step]:
+        info, is_live = reader.info, job.source == PIPE
+        channels = 1 if self.downmix else info.channels
+        block_samples = max(round(self.block_s * info.sample_rate / info.channels), 1)
+        blocks = map(self._mixed, reader.blocks(block_samples))
+        overlap = cores > 1 and not is_live and info.samples > block_samples
+        count = min(cores, channels) if overlap and self.model.device.type == "cpu" else 1
+        shares = (range(channels * n // count, channels * (n + 1) // count) for n in range(count))
+        lanes = [self._lane([job], info.sample_rate, share) for share in shares]
+        marked = mark_last(blocks, channels, is_live=is_live)
+        return (steps_overlapped if overlap else steps_in_turn)(lanes, marked)
 
-    def _attempt(self, job: Job, cores: int, on_progress: Callable[[float], object]) -> Outcome:
-        try:
-            return Outcome(job, clipped_samples=self._enhance(job, cores, on_progress))
-        except BrokenPipeError:
-            raise
-        except (EarmaskError, OSError) as error:
-            name = PipeReader.path if job.source == PIPE else job.source
-            return Outcome(job, f"{name}: {str(error).removeprefix(f'{name}: ')}")
+    def _lane(self, batch: Batch, sample_rate: int, channels: range) -> Lane:
+        keep_mask = any(job.mask or job.picture for job in batch)
+        return Lane(self.model, sample_rate, channels, keep_mask, **self.stream_options)
 
-    def _enhance(self, job: Job, cores: int, on_progress: Callable[[float], object]) -> int:
+    def _mixed(self, audio: Audio) -> Audio:
+        return audio.mean(axis=0, keepdims=True) if self.downmix else audio
+
+    def _write(
+        self, job: Job, source: AudioInfo, steps: Iterable[Step], on_progress: OnProgress
+    ) -> Outcome:
+        info = replace(source, channels=1) if self.downmix else source
         with ExitStack() as stack:
-            reader = self._open_reader(job.source, stack)
-            info = replace(reader.info, channels=1) if self.downmix else reader.info
-            steps = stack.enter_context(closing(self._steps(job, reader, info.channels, cores)))
             writer = job.audio and self._open_writer(job.audio, info, stack)
             save_mask = job.mask and stack.enter_context(mask_writer(job.mask, info.channels))
             overview = job.picture and Overview(info.sample_rate)
@@ -123,40 +127,10 @@ class FileEnhancer:
                     save_mask(step.mask)
                 if overview:
                     overview.add(step)
-                on_progress(step.noisy.shape[1] * reader.info.channels / info.sample_rate)
+                on_progress(step.noisy.shape[1] * source.channels / source.sample_rate)
             if overview and job.picture:
                 self.draw(overview, job.picture)
-            return writer.clipped_samples if writer else 0
-
-    def _steps(
-        self, job: Job, reader: AudioReader | PipeReader, channels: int, cores: int
-    ) -> Generator[Step]:
-        rate = reader.info.sample_rate
-        block_samples = max(round(_BLOCK_SECONDS * rate / reader.info.channels), 1)
-        blocks = reader.blocks(block_samples)
-        if self.downmix:
-            blocks = (block.mean(axis=0, keepdims=True) for block in blocks)
-        overlap = cores > 1 and job.source != PIPE and reader.info.samples > block_samples
-        workers = min(cores, channels) if overlap else 1
-        lanes = [
-            Lane(
-                self.model,
-                rate,
-                range(channels * lane // workers, channels * (lane + 1) // workers),
-                keep_mask=bool(job.mask or job.picture),
-                **self.stream_options,
-            )
-            for lane in range(workers)
-        ]
-        marked = mark_last(blocks, channels, is_live=job.source == PIPE)
-        if overlap:
-            return steps_overlapped(lanes, marked)
-        return steps_in_turn(lanes, marked)
-
-    def _open_reader(self, source: Path, stack: ExitStack) -> AudioReader | PipeReader:
-        if source == PIPE:
-            return PipeReader(BufferedReader(FileIO(STDIN, closefd=False)), self.raw_input)
-        return stack.enter_context(AudioReader(source))
+            return Outcome(job, clipped_samples=writer.clipped_samples if writer else 0)
 
     def _open_writer(
         self, path: Path, info: AudioInfo, stack: ExitStack
@@ -171,10 +145,11 @@ class FileEnhancer:
         return stack.enter_context(writer)
 
 
-def channel_seconds(source: Path) -> float:
-    """The work that a file's header promises, or 0 if it cannot be read."""
+def _attempt(job: Job, work: Callable[[OnProgress], Outcome], on_progress: OnProgress) -> Outcome:
     try:
-        with AudioReader(source) as reader:
-            return reader.info.seconds * reader.info.channels
-    except EarmaskError:
-        return 0
+        return work(on_progress)
+    except BrokenPipeError:
+        raise
+    except (EarmaskError, OSError) as error:
+        name = PipeReader.path if job.source == PIPE else job.source
+        return Outcome(job, f"{name}: {str(error).removeprefix(f'{name}: ')}")

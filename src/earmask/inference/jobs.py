@@ -9,10 +9,10 @@ from pathlib import Path
 
 from earmask.audio import find_audio
 from earmask.audio.formats import CONTAINERS
+from earmask.audio.pipes import STDIN, STDOUT
 from earmask.errors import EarmaskError
 
 PIPE = Path("-")
-STDIN, STDOUT = 0, 1
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Devices, and the number formats that a network can run in. The front end is always float32."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from earmask.inference.estimator import Estimator
 from earmask.networks import DNN
 
 PRECISIONS = ("float32", "bfloat16", "int8")
+_CUDNN_FLAGS = RLock()  # they belong to the process, so threads take turns
 
 
 def checked_device(name: str | torch.device) -> torch.device:
@@ -70,12 +72,12 @@ def prepare(estimator: Estimator, device: torch.device, precision: str) -> str:
 @contextmanager
 def as_prepared(estimator: Estimator, device: torch.device) -> Iterator[None]:
     """Keep the caller's autocast, and cuDNN's default of TF32, from changing the precision."""
-    is_exact = device.type == "cuda" and estimator.network_dtype == torch.float32
-    flags = (
-        torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if is_exact else nullcontext()
-    )
-    with torch.autocast(device.type, enabled=False), flags:
-        yield
+    with torch.autocast(device.type, enabled=False):
+        if device.type == "cuda" and estimator.network_dtype == torch.float32:
+            with _CUDNN_FLAGS, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                yield
+        else:
+            yield
 
 
 def _align_inputs(layer: Any) -> None:

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.audio.resampling import Resampler
-from earmask.auditory import centre_frequencies_hz
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.inference.arrays import Form, admit, checked_rate
 from earmask.inference.estimator import Estimator
 from earmask.inference.precision import as_prepared
+from earmask.inference.rate_bridge import RateBridge
 from earmask.state import State
+from earmask.tensors import joined
 
 MASKS = ("soft", "binary")
 # Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
@@ -23,7 +23,6 @@ _BLOCK_FRAMES = {"cpu": 640, "cuda": 2**18}
 _MAX_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
 # The CPU's matrix library compiles a kernel for each new shape, so shapes are kept few.
 _STEP_MULTIPLE = 8
-_TOP_BANDS = 6
 
 
 def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, float]:
@@ -34,47 +33,6 @@ def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, f
     if not limit_db >= 0:
         raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db}")
     return mask == "binary", 10 ** (-limit_db / 20)
-
-
-class _RateBridge:
-    """Carries audio of another rate to 16 kHz and back, without losing what 16 kHz cannot hold.
-
-    The input itself is scaled by the top bands' gain g. Only the difference that the mask makes,
-    M − g, is resynthesised at 16 kHz and resampled back.
-    """
-
-    def __init__(self, rate: int, channels: int, device: torch.device) -> None:
-        self._rate = rate
-        self._down, self._up = Resampler(rate, SAMPLE_RATE), Resampler(SAMPLE_RATE, rate)
-        self.delay_s = self._down.delay_s + self._up.delay_s
-        top = int((centre_frequencies_hz() < 0.501 * rate).sum())
-        self._top_bands = slice(top - _TOP_BANDS, top)
-        self._input = self._gains = torch.zeros(channels, 0, device=device)
-        self._sent = 0
-
-    def down(self, block: Tensor) -> Tensor:
-        self._input = torch.cat([self._input, block], dim=1)
-        return self._down.push(block)
-
-    def top_gain(self, gains: Tensor) -> Tensor:
-        return gains[..., self._top_bands].mean(2, keepdim=True)
-
-    def up(self, difference: Tensor, top_gains: Tensor) -> Tensor:
-        self._gains = torch.cat([self._gains, top_gains[..., 0]], dim=1)
-        output = self._up.push(difference)
-        count = output.shape[1]
-        first_frame, offset = divmod(self._sent * FRAME_RATE, self._rate)
-        frames = torch.arange(count, dtype=torch.float64, device=output.device)
-        frames.mul_(FRAME_RATE).add_(offset).div_(self._rate)
-        # The same raised-cosine cross-fade as resynthesis makes between frames.
-        fade = frames.frac().float().mul_(math.pi / 2).sin_().square_()
-        index = frames.long().expand(len(output), -1)
-        gain = self._gains.gather(1, index).lerp_(self._gains[:, 1:].gather(1, index), fade)
-        output = output.addcmul(gain, self._input[:, :count])
-        self._sent += count
-        self._input = self._input[:, count:]
-        self._gains = self._gains[:, self._sent * FRAME_RATE // self._rate - first_frame :]
-        return output
 
 
 class Stream:
@@ -100,7 +58,8 @@ class Stream:
         self._form: Form | None = None
         self._is_flushed = False
         self._received = self._sent = self._frames_done = 0
-        self._start(channels=1)
+        self._pending = torch.empty(1, 0)  # less than a step, at 16 kHz
+        self._bridge = None if self._rate == SAMPLE_RATE else RateBridge(self._rate)
         model_s = (estimator.delay_frames * HOP_SAMPLES + estimator.step_samples) / SAMPLE_RATE
         self.latency_ms = 1000 * (model_s + (self._bridge.delay_s if self._bridge else 0))
 
@@ -114,18 +73,11 @@ class Stream:
             block = (self._form or Form()).restore(self._pending[:, :0])
         return self._take(block, is_last=True)
 
-    def _start(self, channels: int) -> None:
-        self._pending = torch.zeros(channels, 0, device=self._device)  # less than a step, at 16 kHz
-        is_native = self._rate == SAMPLE_RATE
-        self._bridge = None if is_native else _RateBridge(self._rate, channels, self._device)
-
     @torch.no_grad()
     def _take(self, block: Any, is_last: bool) -> Any:
         if self._is_flushed:
             raise EarmaskError("this stream was flushed; start another with model.stream()")
         audio, form = admit(block, self._device, self._form)
-        if self._form is None:
-            self._start(len(audio))
         self._form, self._is_flushed = form, is_last
         self._received += audio.shape[1]
 
@@ -148,7 +100,7 @@ class Stream:
         estimator, bridge = self._estimator, self._bridge
         if is_last:
             audio = pad(audio, (0, self._silence_to_flush(audio.shape[1])))
-        samples = torch.cat([self._pending, bridge.down(audio) if bridge else audio], dim=1)
+        samples = joined(self._pending, bridge.down(audio) if bridge else audio)
         whole = samples.shape[1] // estimator.step_samples * estimator.step_samples
         block, self._pending = samples[:, :whole], samples[:, whole:]
         if whole == 0:

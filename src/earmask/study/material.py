@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmask.audio import AudioReader, find_audio, read_mono
+from earmask.audio import find_audio, read_mono
 from earmask.data.mixing import noise_gain
 from earmask.data.noises import babble, speech_shaped_noise
 from earmask.errors import EarmaskError
@@ -84,16 +84,10 @@ def rms(audio: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(audio, dtype=float))))
 
 
-def _read_sound(path: Path, shortest_seconds: float, longest_seconds: float) -> np.ndarray:
-    with AudioReader(path) as reader:
-        seconds = reader.info.samples / reader.info.sample_rate
-    if seconds <= longest_seconds:
-        audio = read_mono(path)
-        seconds = len(audio) / SAMPLE_RATE
-    if not shortest_seconds <= seconds <= longest_seconds:
-        raise EarmaskError(
-            f"{path}: must last {shortest_seconds} to {longest_seconds} s, not {seconds:.2f} s"
-        )
+def _read_sound(path: Path, shortest_s: float, longest_s: float) -> np.ndarray:
+    audio = read_mono(path, longest_s=longest_s)
+    if len(audio) < shortest_s * SAMPLE_RATE:
+        raise EarmaskError(f"{path}: lasts under {shortest_s} s")
     if not audio.any():
         raise EarmaskError(f"{path}: is silent")
     return audio
