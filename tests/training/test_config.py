@@ -3,7 +3,8 @@ import pytest
 from earmask import EarmaskError
 from earmask.inference import Estimator, checkpoint
 from earmask.resources import CONF_DIR
-from earmask.training.config import configure, seconds_of, sweep
+from earmask.training.checks import seconds_of
+from earmask.training.config import configure, sweep
 
 
 def test_the_default_is_the_papers_system():

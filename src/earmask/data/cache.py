@@ -23,7 +23,7 @@ from earmask.errors import EarmaskError
 from earmask.files import atomic_path
 from earmask.grid import FRAME_SAMPLES
 
-_FULL_SCALE = 32767
+FULL_SCALE = 32767
 _SILENT_RMS = 1e-6
 _FILES_AT_ONCE = 16
 
@@ -132,5 +132,5 @@ def _decode(recording: Recording) -> tuple[np.ndarray, float, float]:
     if rms < _SILENT_RMS:
         cause = f"is the same as {recording.minus}" if recording.minus else "is silent"
         raise EarmaskError(f"{recording.path}: {cause}")
-    scale = float(np.abs(audio).max()) / _FULL_SCALE
+    scale = float(np.abs(audio).max()) / FULL_SCALE
     return np.round(audio / scale).astype(np.int16), scale, rms

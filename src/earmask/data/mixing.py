@@ -13,15 +13,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
+from earmask.data.cache import FULL_SCALE
 from earmask.data.drawing import EQUALISER_KNOTS, ROOM_SAMPLES, Drawer, Source
 from earmask.grid import HIGH_HZ, SAMPLE_RATE
 from earmask.tensors import constant, without_autocast
 
 
 class Sources(NamedTuple):
-    """A batch of `Source`. Steps that no row needs are None."""
+    """A batch of `Source`. Steps that no row needs are None.
 
-    by_length: list[Tensor]  # (rows, samples) for each speed
+    The samples travel in 16 bits, like the cache's: a GPU's batch passes through shared memory and
+    is copied again in the one main process, at a cost that follows its size.
+    """
+
+    by_length: list[Tensor]  # int16 (rows, samples) for each speed
+    scales: Tensor  # (batch, 1), what one of those steps stands for in each mixture
     order: Tensor  # where each mixture's row is among them
     equaliser_db: Tensor | None
     drift_db: Tensor | None
@@ -62,8 +68,16 @@ def _collate_sources(sources: Sequence[Source]) -> Sources:
     waves, equaliser_db, drift_db, rooms = zip(*sources, strict=True)
     lengths = [len(wave) for wave in waves]
     room_rows = [row for row, room in enumerate(rooms) if room is not None]
+    scales = [max(wave.max(), -wave.min(), 1e-20) / FULL_SCALE for wave in waves]
+    by_length = []
+    for length in sorted(set(lengths)):
+        rows = [row for row, own in enumerate(lengths) if own == length]
+        by_length.append(torch.empty(len(rows), length, dtype=torch.int16))
+        for row, target in zip(rows, by_length[-1].numpy(), strict=True):
+            np.rint(waves[row] / scales[row], out=target, casting="unsafe")
     return Sources(
-        [_stack([w for w in waves if len(w) == length]) for length in sorted(set(lengths))],
+        by_length,
+        _stack(scales)[:, None],
         torch.tensor(lengths).argsort(stable=True).argsort(),
         _stack(equaliser_db) if np.any(equaliser_db) else None,
         _stack(drift_db) if np.any(drift_db) else None,
@@ -125,7 +139,7 @@ def _altered(sources: Sources, samples: int, passband: Tensor | None) -> Tensor:
         gains.append(_amplitude(knots_db @ _knots_to_bins(knots_db, samples)))
     if gains or len(sources.rooms) or any(w.shape[1] != samples for w in sources.by_length):
         # Cutting or padding a spectrum resamples its signal.
-        spectra = [torch.fft.rfft(waves, norm="forward") for waves in sources.by_length]
+        spectra = [torch.fft.rfft(waves.float(), norm="forward") for waves in sources.by_length]
         spectrum = torch.cat([pad(s, (0, samples // 2 + 1 - s.shape[1])) for s in spectra])
         spectrum = spectrum[sources.order]
         if gains:
@@ -136,6 +150,6 @@ def _altered(sources: Sources, samples: int, passband: Tensor | None) -> Tensor:
     else:
         (signal,) = sources.by_length
     if sources.drift_db is None:
-        return signal
-    knots = _amplitude(sources.drift_db)[:, None]
+        return signal * sources.scales
+    knots = (_amplitude(sources.drift_db) * sources.scales)[:, None]
     return signal * interpolate(knots, samples, mode="linear", align_corners=True)[:, 0]

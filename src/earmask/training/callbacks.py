@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from earmask.errors import EarmaskError
 from earmask.inference import checkpoint
-from earmask.training.module import LOWER_IS_BETTER
+from earmask.training.validation import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
 _STEPS_BETWEEN_CLOCKS = 10

@@ -1,6 +1,5 @@
 """From command-line overrides to a checked configuration of plain values, through Hydra."""
 
-import math
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -18,42 +17,20 @@ from omegaconf.errors import OmegaConfBaseException
 
 from earmask.auditory import paper_criterion_db
 from earmask.data.sources import LIBRISPEECH_PREFIX
-from earmask.errors import EarmaskError, check_range
+from earmask.errors import EarmaskError
 from earmask.inference.checkpoint import load_estimator, shipped_names
-from earmask.inference.estimator import SECTIONS
 from earmask.resources import CONF_DIR
-from earmask.training.losses import TERMS
-from earmask.training.module import MEASURES
-from earmask.training.optimizers import OPTIMIZERS
-from earmask.training.outcome import TARGETS
+from earmask.training.checks import BUDGETS, Config, check_same_job, check_settings
 
-Config = dict[str, Any]
 CONFIG_FILE = "config.yaml"
 
 _SOURCES = ("speech", "noise", "noisy", "valid_speech", "valid_noise", "valid_noisy", "rooms")
 # Hydra's grammar has no room for the brackets, commas and letters of real paths.
 _PATH_KEYS = ("run_dir", "resume", "init", "data.cache_dir", *(f"data.{key}" for key in _SOURCES))
-_BUDGETS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 _FINE_TUNING_LR_FACTOR = 0.2
 _INHERITED_TRAINER_KEYS = ("select_by", "gradient_clip_val")
 # Only these take new keys with `+`; anywhere else, one is a typing mistake.
 _OPEN_SECTIONS = ("trainer.", "mixing.talker_weights.", "mixing.class_weights.")
-_RANGES = {
-    "seed": (0, 2**32 - 1),
-    "data.batch_size": (1, 4096),
-    "data.shuffle_steps": (1, 100),
-    "data.valid_mixtures": (1, 10**6),
-    "data.clip_s": (1.0, 60.0),
-    "data.valid_share": (0.001, 0.5),
-    "target.lc_db": (-60.0, 60.0),
-    "target.threshold": (0.001, 0.999),
-    "target.gain_exponent": (0.1, 4.0),
-    "optimizer.lr": (0.0, 10.0),
-    "resynthesis.sharpness": (0.1, 20.0),
-    "trainer.log_every_n_steps": (1, 10**9),
-    "trainer.steps_per_epoch": (1, 10**9),
-}
-_OPTIONAL_COUNTS = ("trainer.max_epochs", "trainer.max_steps", "trainer.patience_epochs")
 
 OmegaConf.register_new_resolver("paper_criterion_db", paper_criterion_db, replace=True)
 
@@ -132,7 +109,9 @@ def configure(overrides: Sequence[str]) -> Config:
     config["run_dir"] = config["run_dir"] or str(new_run_dir())
     config["resume"] = saved is not None
     _make_paths_absolute(config)
-    _check(config, saved)
+    check_settings(config)
+    if saved:
+        check_same_job(config, saved)
     return config
 
 
@@ -160,8 +139,8 @@ def _changes(overrides: Sequence[str], saved: Config) -> list[str]:
 def _with_one_budget(overrides: Sequence[str]) -> list[str]:
     """A budget on the command line replaces the recipe's, rather than being cut short by it."""
     given = {_key(override) for override in overrides}
-    is_set = not given.isdisjoint(_BUDGETS)
-    return [*overrides, *(f"{key}=null" for key in _BUDGETS if is_set and key not in given)]
+    is_set = not given.isdisjoint(BUDGETS)
+    return [*overrides, *(f"{key}=null" for key in BUDGETS if is_set and key not in given)]
 
 
 def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
@@ -171,8 +150,9 @@ def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
     values = []
     chosen = {_key(override) for override in overrides}
     if "config" in record and "experiment" not in chosen:
-        optimizer = record["config"]["optimizer"]
-        lr = optimizer["lr"] * (1 if record["config"]["init"] else _FINE_TUNING_LR_FACTOR)
+        optimizer, earlier = record["config"]["optimizer"], record["config"]["overrides"]
+        was_lowered = record["config"]["init"] and "experiment" not in map(_key, earlier)
+        lr = optimizer["lr"] * (1 if was_lowered else _FINE_TUNING_LR_FACTOR)
         sections |= {"loss": record["config"]["loss"], "optimizer": {**optimizer, "lr": lr}}
         # A little data is soon learned by heart without the recipe's alterations.
         weights: Config = {"talker_weights": {}, "class_weights": {}}
@@ -191,54 +171,3 @@ def _make_paths_absolute(config: Config) -> None:
         for key in keys:
             if section[key] and not section[key].startswith(LIBRISPEECH_PREFIX):
                 section[key] = str(Path(section[key]).expanduser().resolve())
-
-
-def seconds_of(max_time: object) -> float:
-    """A number of seconds, or [[DD:]HH:]MM:SS."""
-    if max_time is None:
-        return math.inf
-    if re.fullmatch(r"(\d+:){0,3}\d+(\.\d*)?", str(max_time)):
-        parts = reversed(str(max_time).split(":"))
-        if total := sum(float(n) * s for n, s in zip(parts, (1, 60, 3600, 86400), strict=False)):
-            return total
-    raise EarmaskError(f"trainer.max_time is {max_time}, not seconds or [[DD:]HH:]MM:SS above zero")
-
-
-def _check(config: Config, saved: Config | None) -> None:
-    def value_of(key: str) -> Any:
-        section, _, name = key.rpartition(".")
-        return (config[section] if section else config)[name]
-
-    counts = {key: (1, 10**12) for key in _OPTIONAL_COUNTS if value_of(key) is not None}
-    for key, (low, high) in (_RANGES | counts).items():
-        check_range(key, value_of(key), low, high)
-    if config["data"]["workers"] != "auto":
-        check_range("data.workers", config["data"]["workers"], 0, 256)
-    for section in ("loss", "optimizer"):
-        for key in config[section].keys() - {"name"}:
-            check_range(f"{section}.{key}", config[section][key], 0.0, 1e6)
-    for key, choices in (
-        ("trainer.select_by", MEASURES),
-        ("target.name", TARGETS),
-        ("optimizer.name", OPTIMIZERS),
-        ("data.unseen_talkers", (True, False)),
-        ("target.remove_lag", (True, False)),
-    ):
-        if value_of(key) not in choices:
-            raise EarmaskError(
-                f"{key} is {value_of(key)!r}, not one of {', '.join(map(str, choices))}"
-            )
-    weights = config["loss"]
-    if weights.keys() - TERMS or not any(weights.values()):
-        raise EarmaskError(f"the loss needs weights for some of {', '.join(TERMS)}, and no others")
-    if all(value_of(key) is None for key in (*_BUDGETS, "trainer.patience_epochs")):
-        raise EarmaskError(f"the job would never end: set one of {', '.join(_BUDGETS)}")
-    is_scheduled = config["optimizer"].get("warm_up") or config["optimizer"].get("cool_down")
-    if is_scheduled and all(value_of(key) is None for key in _BUDGETS):
-        raise EarmaskError(f"the optimiser's schedule needs one of {', '.join(_BUDGETS)}")
-    if "accumulate_grad_batches" in config["trainer"]:
-        raise EarmaskError("gradients cannot be accumulated; raise data.batch_size instead")
-    seconds_of(value_of("trainer.max_time"))
-    for key in (*SECTIONS, "optimizer", "seed") if saved else ():
-        if saved and config[key] != saved[key]:
-            raise EarmaskError(f"a resumed job cannot change its {key}; start a new one with init=")

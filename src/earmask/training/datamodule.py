@@ -38,11 +38,8 @@ class _TrainingKeys:
     """
 
     def __init__(self, trainer: Trainer, batch_size: int, steps_per_epoch: int) -> None:
-        self._trainer, self._batch_size, self._steps_per_epoch = (
-            trainer,
-            batch_size,
-            steps_per_epoch,
-        )
+        self._trainer = trainer
+        self._batch_size, self._steps_per_epoch = batch_size, steps_per_epoch
 
     def __iter__(self) -> Iterator[Key]:
         trainer = self._trainer

@@ -21,7 +21,7 @@ from earmask.errors import EarmaskError
 from earmask.inference import Estimator, checkpoint
 from earmask.inference.precision import has_bfloat16
 from earmask.training.callbacks import Budget, Keeper, Reporter, WholeFiles
-from earmask.training.config import Config, seconds_of
+from earmask.training.checks import Config, seconds_of
 from earmask.training.datamodule import Mixtures
 from earmask.training.module import MaskLearner, fit_statistics
 from earmask.training.run_folder import RunFolder, logging_to
@@ -33,7 +33,7 @@ _STATISTICS_S = 600  # of training mixtures, on which the features' statistics a
 def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = False) -> Path:
     """Run a job and return its folder. Every rank calls this; only the first writes."""
     run_dir = Path(config["run_dir"])
-    trainer = _trainer(config, run_dir, callbacks, quiet)
+    trainer, keeper = _trainer(config, run_dir, callbacks, quiet)
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_to(logging.NullHandler()))  # the other ranks say nothing
         # Lightning's advice on workers, resumed loaders and its own internals does not apply.
@@ -59,12 +59,7 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
             raise EarmaskError(f"stopped; continue with: earmask train resume={run_dir}") from None
         if not learner.scores:
             log.info("nothing to do: the budget counts all attempts, so raise it to go on")
-        best_step = (
-            checkpoint.read(checkpoint.locate(run_dir))["earmask"]["record"]["steps"]
-            if folder
-            else 0
-        )
-        log.info("done; the best was step %d; use it with --model %s", best_step, run_dir)
+        log.info("done; the best was step %d; use it with --model %s", keeper.best_step, run_dir)
     return run_dir
 
 
@@ -77,7 +72,10 @@ def _has_progress(config: Config, material: Material) -> bool:
         if steps > config["trainer"]["steps_per_epoch"]:
             raise EarmaskError(f"{last}: is missing; to go on from {best.name}, use init=")
         return False
-    corpus = checkpoint.read(last)["earmask"]["record"]["corpus"]
+    try:
+        corpus = checkpoint.read(last)["earmask"]["record"]["corpus"]
+    except EarmaskError as error:
+        raise EarmaskError(f"{error}; to go on from {best.name}, use init=") from error
     for part in ("valid_speech", "valid_noise"):
         if corpus[part] != material.summary[part]:
             raise EarmaskError(f"{last}: the job's {part} has changed since; start anew with init=")
@@ -105,7 +103,9 @@ def _estimator(config: Config, material: Material) -> Estimator:
     return estimator
 
 
-def _trainer(config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet: bool) -> Trainer:
+def _trainer(
+    config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet: bool
+) -> tuple[Trainer, Keeper]:
     options = dict(config["trainer"])
     steps_per_epoch = options.pop("steps_per_epoch")
     max_epochs, max_steps, patience_epochs = (
@@ -129,7 +129,7 @@ def _trainer(config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     try:
         # To Lightning the job is one endless epoch: `Budget` ends it, and our epochs are steps.
-        return Trainer(
+        trainer = Trainer(
             max_epochs=-1,
             val_check_interval=steps_per_epoch,
             check_val_every_n_epoch=None,
@@ -149,6 +149,7 @@ def _trainer(config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise EarmaskError(f"trainer: {' '.join(str(error).split())}") from error
+    return trainer, keeper
 
 
 def _record(config: Config, material: Material, trainer: Trainer) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The Lightning module: any estimator, target, loss and optimiser that a configuration names."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,17 +12,12 @@ from earmask.data.mixing import Draws, mix
 from earmask.features.normalisation import Standardiser
 from earmask.inference import Estimator, checkpoint
 from earmask.inference.estimator import build
-from earmask.metrics import MaskCounts, count_units, si_sdr, stoi
 from earmask.networks import DNN
 from earmask.state import State
 from earmask.training.losses import NEED_AUDIO, loss_of
 from earmask.training.optimizers import OPTIMIZERS
 from earmask.training.outcome import FrameOutcome, Outcome
-
-_MEANS = ("loss", "lwhf", "r1", "r2", "stoi", "si_sdr")
-_POOLED = ("hit", "fa", "hit_fa")
-MEASURES = (*_POOLED, *_MEANS)
-LOWER_IS_BETTER = ("loss", "fa", "r1", "r2")
+from earmask.training.validation import Tally
 
 
 @torch.no_grad()
@@ -38,7 +34,7 @@ def fit_statistics(estimator: Estimator, mixtures: Tensor) -> None:
 
 
 class MaskLearner(LightningModule):
-    """After each validation `scores` holds the `MEASURES`, and `example` the first batch."""
+    """After each validation `scores` holds its measures, and `example` the first batch."""
 
     def __init__(self, estimator: Estimator, record: Mapping[str, Any]) -> None:
         super().__init__()
@@ -79,33 +75,16 @@ class MaskLearner(LightningModule):
 
     def on_validation_epoch_start(self) -> None:
         self.example = None
-        self._counts = torch.zeros(len(MaskCounts._fields), dtype=torch.float64, device=self.device)
-        self._sums = self._counts.new_zeros(2, len(_MEANS))  # of the scores, and of those defined
+        self._tally = Tally(self._config["loss"], self.device)
 
     def validation_step(self, batch: tuple[Draws, int]) -> None:
         draws, counted = batch
         outcome = Outcome(self.estimator, *mix(draws))
         self.example = self.example or outcome
-        mask = self.estimator.mask_of(outcome.logits, binary=True)
-        self._counts += torch.stack(count_units(mask, outcome.ibm))[:, :counted].double().sum(1)
-        scores = torch.stack(
-            [
-                loss_of(outcome, self._config["loss"]),
-                *outcome.lwhf(mask),
-                stoi(outcome.enhanced, outcome.speech),
-                si_sdr(outcome.enhanced, outcome.speech),
-            ]
-        )[:, :counted].double()
-        defined = scores.isfinite()
-        self._sums += torch.stack([scores.where(defined, 0).sum(1), defined.sum(1)])
+        self._tally.add(outcome, counted)
 
     def on_validation_epoch_end(self) -> None:
-        # Ranks add up their counts before anything is divided.
-        counts, sums = (
-            self.trainer.strategy.reduce(x, reduce_op="sum") for x in (self._counts, self._sums)
-        )
-        self.scores = {name: float(getattr(MaskCounts(*counts), name)) for name in _POOLED}
-        self.scores |= zip(_MEANS, (sums[0] / sums[1]).tolist(), strict=True)
+        self.scores = self._tally.scores(partial(self.trainer.strategy.reduce, reduce_op="sum"))
         self.log_dict({f"valid/{name}": score for name, score in self.scores.items()})
 
     def on_save_checkpoint(self, contents: dict[str, Any]) -> None:

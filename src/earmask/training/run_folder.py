@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from earmask.errors import EarmaskError
 from earmask.files import atomic_path
-from earmask.training.config import CONFIG_FILE, Config, as_yaml
+from earmask.training.checks import Config
+from earmask.training.config import CONFIG_FILE, as_yaml
 
 log = logging.getLogger("earmask")
 
