@@ -1,11 +1,16 @@
 """Files that appear whole or not at all."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from earmask.errors import EarmaskError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @contextmanager
@@ -26,3 +31,18 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    # The text may hold a file's name, which need not be valid Unicode.
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def write_json(path: str | Path, document: object) -> None:
+    write_text(path, json.dumps(document, indent=1))
+
+
+def write_figure(path: str | Path, figure: "Figure") -> None:
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmask.errors import EarmaskError
-from earmask.files import atomic_path
+from earmask.files import write_text
 
 MAX_TABLE_BYTES = 100_000_000
 
@@ -154,14 +154,20 @@ def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
     """
     path, rows = Path(path), list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    # A file's name need not be valid Unicode.
-    with (
-        atomic_path(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    write_text(path, text.getvalue())
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of cells as lines for a terminal: labels to the left, and the rest to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for label, *cells in rows
+    )
 
 
 def _read_text(path: Path) -> str:

@@ -176,7 +176,7 @@ def test_bad_files_are_named_and_the_rest_scored(speech, noise, no_pictures, cap
         "nan.wav: holds NaN",
         "twin.flac: has the same name as",
         "tool: has no file for skipped",
-        "endless.wav: over",
+        "endless.wav: lasts over 4 s",
     ):
         assert message in err
         assert message in Page().text

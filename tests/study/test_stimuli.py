@@ -7,13 +7,14 @@ import torch
 
 import earmask
 from earmask import EarmaskError
+from earmask.audio import write_audio
 from earmask.cli.main import main
 from earmask.study import nal_r
 from earmask.study.material import Masker, read_material, rms
 from earmask.study.presentation import Stimulus, write_stimuli
 from earmask.study.responses import Cell
 from earmask.study.stimuli import healy_stimuli
-from earmask.tables import read_table
+from earmask.tables import read_table, write_table
 
 SEVERE = {250: 70, 500: 80, 1000: 90, 2000: 100, 4000: 110, 6000: 110}
 TONE = np.sin(2 * np.pi * 2000 / 16000 * np.arange(16000))
@@ -73,6 +74,31 @@ def test_orders_are_blocked_complete_and_seeded(tmp_path):
     assert ("".join(sorted(conditions)), "".join(sorted(items))) == ("xxyyzz", "abcdef")
 
 
+def test_new_stimuli_leave_none_of_the_old_and_keep_other_files(tmp_path):
+    def files(name):
+        return {p.relative_to(tmp_path / name) for p in (tmp_path / name).rglob("*.*")}
+
+    write_stimuli(tones(), tmp_path / "used", {"A": SEVERE, "B": None})
+    for name in ("used", "fresh"):
+        write_audio(tmp_path / name / "unaided/x/mine.wav", TONE, 16000)
+        write_stimuli(tones("ab", "x"), tmp_path / name, {"C": None})
+    assert files("used") == files("fresh")
+
+
+@pytest.mark.parametrize("column", ["heard", "words correct"])
+def test_answers_are_never_replaced(tmp_path, column):
+    write_stimuli(tones("a", "x"), tmp_path, {"A": None})
+    order = tmp_path / "orders/A.csv"
+    table = read_table(order)
+    write_table(
+        order, [dict(zip(table.columns, table.rows[0].cells, strict=False)) | {column: "1"}]
+    )
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with pytest.raises(EarmaskError, match=r"A\.csv: holds a listener's answers"):
+        write_stimuli(tones(), tmp_path, {"B": None})
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
 def test_a_listeners_name_stays_inside_the_folder(tmp_path):
     write_stimuli(tones("a", "x"), tmp_path / "out", {"../../=A": SEVERE})
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
@@ -91,11 +117,12 @@ def test_an_impossible_design_writes_nothing(tmp_path, items, listeners, each_on
 
 @pytest.mark.parametrize(
     ("audio", "message"),
-    [(0 * TONE, "is silent"), (TONE[:100], "must last"), (np.tile(TONE, 61), "must last")],
+    [(0 * TONE, "is silent"), (TONE[:100], "under 0.1 s"), (np.tile(TONE, 61), "over 60 s")],
 )
 def test_an_unusable_item_is_named(tmp_path, audio, message):
     soundfile.write(tmp_path / "a.wav", audio, 16000)
-    with pytest.raises(EarmaskError, match=rf"a\.wav.*{message}"):
+    (tmp_path / "b.wav").touch()
+    with pytest.raises(EarmaskError, match=rf"a\.wav.*{message}.*b\.wav.*empty"):
         read_material(tmp_path)
 
 

@@ -1,5 +1,8 @@
 """Time each stage, whole enhancement, streaming and training on this machine.
 
+By default it times every shipped model: on one clip of 3 s and one of 60 s on a CPU, and on 1 and
+on 512 clips of 4 s on a GPU. It prints a table, and writes bench.json and bench.png.
+
 examples:
   earmask bench
   earmask bench --device cuda --model healy2014 --batch 64 512 --seconds 4 -o h100
@@ -8,27 +11,24 @@ examples:
 import argparse
 from pathlib import Path
 
-from earmask.cli import options
+from earmask.cli import options, outputs
 from earmask.errors import EarmaskError
 
+_OWN_FOLDER = Path("earmask-bench")
+_FILES = ("bench.json", "bench.png")
 _MAX_AUDIO_S = {"cpu": 1_200, "cuda": 10_000}  # in one batch; stages hold whole clips in memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_model(parser, several=True)
-    options.add_compute(parser)
+    options.add_compute(parser, "1", "each that the device has")
     parser.set_defaults(precision=None, threads=1)
-    add("--batch", nargs="+", type=options.positive_int, metavar="N", help="clips a call")
-    add("--seconds", nargs="+", type=float, metavar="S", help="clip lengths")
-    add("--budget", type=float, default=0.5, metavar="S", help="time for each measurement (0.5)")
+    options.add_list(parser, "--batch", type=options.positive_int, metavar="N", help="clips a call")
+    options.add_list(parser, "--seconds", type=float, metavar="S", help="clip lengths")
+    add("--budget", type=float, default=0.5, metavar="S", help="a measurement (default: 0.5)")
     add("--no-training", action="store_true", help="leave out the training steps")
-    add("-o", "--out", type=Path, help="folder for bench.json and bench.png (earmask-bench)")
-    add("--overwrite", action="store_true", help="replace an earlier benchmark in --out")
-    parser.epilog = (
-        "By default: every shipped model in every precision that the device has, on one thread;\n"
-        "one clip of 3 and of 60 s on a CPU, and 1 and 512 clips of 4 s on a GPU."
-    )
+    outputs.add_folder(parser, _OWN_FOLDER.name, "replace an earlier benchmark in another folder")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,11 +46,9 @@ def run(args: argparse.Namespace) -> int:
         raise EarmaskError(f"clips must last 0.1 s or more, and a batch at most {limit_s} s in all")
     if not 0 < args.budget <= 60:
         raise EarmaskError(f"--budget is {args.budget}, not above 0 and up to 60 s")
-    folder = args.out or Path("earmask-bench")
-    json_path, plot_path = folder / "bench.json", folder / "bench.png"
-    if args.out and not args.overwrite and (json_path.exists() or plot_path.exists()):
-        raise EarmaskError(f"{folder}: holds a benchmark; pass --overwrite to replace it")
-    folder.mkdir(parents=True, exist_ok=True)
+    outputs.claim(args.out, _FILES, args.overwrite or args.out == _OWN_FOLDER)
+    args.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the work
+    json_path, plot_path = (args.out / name for name in _FILES)
 
     from earmask.evaluation.speed import output
     from earmask.evaluation.speed.suite import Row, Suite
@@ -63,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         print(output.line(row) if rows else f"{output.HEADER}\n{output.line(row)}", flush=True)
         rows.append(row)
     conditions = suite.conditions()
-    output.write_json(json_path, rows, conditions)
+    output.write_results(json_path, rows, conditions)
     output.write_plot(plot_path, rows, conditions)
     rates = ", ".join(
         f"{rate:,.0f} in {name}" for name, rate in conditions["matrix_gflops"].items()

@@ -10,8 +10,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earmask import EarmaskError
-from earmask.cli import options
+from earmask.cli import options, outputs
+from earmask.files import write_figure
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -20,9 +20,7 @@ _FILES = ("noisy.wav", "enhanced.wav", "clean.wav", "picture.png")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-o", "--out", type=Path, default="earmask-demo", help="folder (default: %(default)s)")
-    add("--overwrite", action="store_true", help="replace files that are not an earlier demo's")
+    outputs.add_folder(parser, "earmask-demo", "replace files that are not an earlier demo's")
     options.add_model(parser)
     options.add_mask(parser)
     options.add_compute(parser)
@@ -34,17 +32,14 @@ def run(args: Namespace) -> int:
     from earmask.audio import read_mono, write_audio
     from earmask.auditory import cochleagram
     from earmask.evaluation.plots import enhancement_figure
-    from earmask.files import atomic_path
     from earmask.grid import SAMPLE_RATE
     from earmask.metrics import si_sdr, stoi_and_estoi
     from earmask.resources import SAMPLE_DIR
 
     clean = read_mono(SAMPLE_DIR / "demo" / "speech.flac")
     noisy = clean + read_mono(SAMPLE_DIR / "demo" / "noise.flac")
-    *sounds, picture = paths = [args.out / name for name in _FILES]
-    taken = [path for path in paths if path.exists()]
-    if taken and not args.overwrite and not _holds(sounds[0], noisy):
-        raise EarmaskError(f"{taken[0]}: already exists; add --overwrite to replace it")
+    *sounds, picture = [args.out / name for name in _FILES]
+    outputs.claim(args.out, _FILES, args.overwrite or _holds(sounds[0], noisy))
 
     model = options.load_model(args.model, args)
     enhanced = model.enhance(noisy, SAMPLE_RATE, mask=args.mask)
@@ -53,16 +48,16 @@ def run(args: Namespace) -> int:
     both = torch.stack([torch.from_numpy(noisy), torch.from_numpy(enhanced)])
     before, after = cochleagram(both)
     mask = model.estimate_mask(noisy, SAMPLE_RATE, mask=args.mask)
-    with atomic_path(picture) as partial:
-        enhancement_figure(before, mask, after).savefig(partial)
+    write_figure(picture, enhancement_figure(before, mask, after))
 
     reference = torch.from_numpy(clean)
     scores = zip(*stoi_and_estoi(both, reference), si_sdr(both, reference), strict=True)
     print(f"Model {model.name}, on a sentence in speech-shaped noise at 0 dB SNR\n")
-    print(f"{'':10}{'STOI':>7}{'ESTOI':>7}{'SI-SDR':>10}")
-    for name, (stoi, estoi, ratio_db) in zip(("noisy", "enhanced"), scores, strict=True):
-        print(f"{name:10}{stoi:7.3f}{estoi:7.3f}{ratio_db:7.1f} dB")
-    print(f"\nWrote {', '.join(_FILES)} in {args.out}")
+    outputs.show(
+        {"": name, "STOI": float(stoi), "ESTOI": float(estoi), "SI-SDR dB": f"{ratio_db:z.1f}"}
+        for name, (stoi, estoi, ratio_db) in zip(("noisy", "enhanced"), scores, strict=True)
+    )
+    print(f"\nwrote {', '.join(_FILES)} in {args.out}")
     return 0
 
 

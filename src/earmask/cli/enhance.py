@@ -22,7 +22,8 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from earmask import EarmaskError
-from earmask.cli import INTERRUPTED_STATUS, options
+from earmask.cli import INTERRUPTED_STATUS, options, outputs
+from earmask.files import write_figure
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -171,14 +172,12 @@ def _say(progress: "tqdm", message: str) -> None:
         # tqdm.write would also draw a bar whose delay has not passed.
         if sys.stderr.isatty():
             progress.clear(nolock=True)
-        print(f"earmask: {message}", file=sys.stderr)
+        outputs.say(message)
 
 
 def _draw(overview: "Overview", path: Path) -> None:
     with _DRAWING:
         from earmask.evaluation.plots import enhancement_figure
-        from earmask.files import atomic_path
 
         panels = (overview.noisy.means(), overview.mask.means(), overview.enhanced.means())
-        with atomic_path(path) as partial:
-            enhancement_figure(*panels, frame_rate=overview.noisy.rate_hz).savefig(partial)
+        write_figure(path, enhancement_figure(*panels, frame_rate=overview.noisy.rate_hz))

@@ -8,11 +8,11 @@ examples:
 """
 
 import argparse
-import sys
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earmask.cli import options
+from earmask.cli import options, outputs
 from earmask.errors import EarmaskError
 
 if TYPE_CHECKING:
@@ -33,10 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a file, or a folder whose subfolders are classes",
     )
-    mixed.add_argument(
-        "--snr", type=float, nargs="+", action="extend", metavar="DB", help="default: -5 0 5"
-    )
-    mixed.add_argument("--seed", type=int, default=0, help="chooses the noise (default: 0)")
+    options.add_snrs(mixed, "default: -5 0 5")
+    options.add_seed(mixed)
     mixed.add_argument(
         "--save-mixtures",
         type=Path,
@@ -47,13 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     paired.add_argument("--clean", type=Path, metavar="DIR", help="the clean speech")
     paired.add_argument("--noisy", type=Path, metavar="DIR", help="the same speech in noise")
     options.add_model(parser, several=True)
-    parser.add_argument(
+    options.add_list(
+        parser,
         "--enhanced",
         type=Path,
-        action="append",
         default=[],
         metavar="DIR",
-        help="another tool's output, named as the noisy files are; may be repeated",
+        help="other tools' outputs, named as the noisy files are",
     )
     options.add_mask(parser)
     parser.add_argument(
@@ -63,10 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the ideal binary mask's criterion (default: the models' if they agree, else -10)",
     )
     parser.add_argument("--pesq", action="store_true", help="add wide-band PESQ, which is slow")
-    parser.add_argument(
-        "-o", "--out", type=Path, default="evaluation", metavar="DIR", help="default: evaluation"
-    )
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    outputs.add_folder(parser, "evaluation")
     options.add_compute(parser)
 
 
@@ -93,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _score(args, mixtures, settings, problems)
     for problem in dict.fromkeys(problems):
-        print(f"earmask: left out: {problem}", file=sys.stderr)
+        outputs.say(f"left out: {problem}")
     return 1 if problems else 0
 
 
@@ -108,20 +103,12 @@ def _check(args: argparse.Namespace) -> None:
     if args.save_mixtures:
         if args.model or args.enhanced:
             raise EarmaskError("--save-mixtures scores nothing; leave out --model and --enhanced")
-        targets = [args.save_mixtures / "clean", args.save_mixtures / "noisy"]
-        for target in targets:
-            for folder in (args.speech, args.noise):
-                if target.resolve().is_relative_to(folder.resolve()):
-                    raise EarmaskError(
-                        f"{target}: lies in the input {folder}; choose another folder"
-                    )
+        for target, folder in product(("clean", "noisy"), (args.speech, args.noise)):
+            if (args.save_mixtures / target).resolve().is_relative_to(folder.resolve()):
+                raise EarmaskError(f"{args.save_mixtures / target}: lies in the input {folder}")
+        outputs.claim(args.save_mixtures, ("clean", "noisy"), args.overwrite)
     else:
-        if args.out.exists() and not args.out.is_dir():
-            raise EarmaskError(f"{args.out}: is a file, not a folder")
-        targets = [args.out / name for name in OUTPUTS]
-    for target in targets:
-        if target.exists() and not args.overwrite:
-            raise EarmaskError(f"{target}: already exists; choose another folder or --overwrite")
+        outputs.claim(args.out, OUTPUTS, args.overwrite)
 
 
 def _score(
@@ -161,9 +148,9 @@ def _score(
 
     print(records.terminal_table(evaluation), flush=True)
     csv_path, json_path, html_path = (args.out / name for name in OUTPUTS)
-    records.write_csv(csv_path, evaluation)
-    records.write_json(json_path, evaluation, settings)
+    records.write_scores(csv_path, evaluation)
+    records.write_summary(json_path, evaluation, settings)
     write_report(html_path, evaluation, settings)
     print(f"\nwrote {csv_path}, {json_path} and {html_path}", flush=True)
     for warning in evaluation.warnings:
-        print(f"earmask: warning: {warning}", file=sys.stderr)
+        outputs.say(f"warning: {warning}")

@@ -6,15 +6,18 @@ examples:
 """
 
 import argparse
+import glob
 from pathlib import Path
 
-from earmask.cli import options
+from earmask.cli import options, outputs
 from earmask.errors import EarmaskError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("-o", "--out", type=Path, required=True, help="an .onnx or .ckpt file")
+    parser.add_argument(
+        "-o", "--out", type=Path, required=True, metavar="FILE", help="ending in .onnx or .ckpt"
+    )
     options.add_mask(parser)
     options.add_attenuation_limit(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace an existing output")
@@ -29,10 +32,8 @@ def run(args: argparse.Namespace) -> int:
         raise EarmaskError(f"{args.out}: the output must end in .onnx or .ckpt")
     if suffix == ".ckpt" and (args.mask != "soft" or args.attenuation_limit is not None):
         raise EarmaskError("--mask and --attenuation-limit are stored only in ONNX files")
-    if args.out.exists() and args.out.samefile(checkpoint.locate(args.model)):
-        raise EarmaskError(f"{args.out}: is the model being exported")
-    if args.out.exists() and not args.overwrite:
-        raise EarmaskError(f"{args.out}: exists; pass --overwrite to replace it")
+    model = checkpoint.locate(args.model)
+    outputs.claim(args.out.parent, [glob.escape(args.out.name)], args.overwrite, [model])
     estimator, record = checkpoint.load_estimator(args.model)
     if suffix == ".onnx":
         export_onnx(estimator, args.out, args.mask, args.attenuation_limit)

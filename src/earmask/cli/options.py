@@ -1,7 +1,7 @@
 """Options that mean the same in every command."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from earmask.inference import Enhancer
@@ -13,12 +13,27 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
+def add_list(parser: argparse._ActionsContainer, option: str, **settings: Any) -> None:
+    """An option that takes several values, and may be repeated."""
+    parser.add_argument(option, nargs="+", action="extend", **settings)
+
+
 def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     choices = "default, healy2014, live, a checkpoint or a run folder"
     if several:
-        parser.add_argument("--model", action="append", help=f"{choices}; may be repeated")
+        add_list(parser, "--model", help=f"one or more of {choices}")
     else:
         parser.add_argument("--model", default="default", help=choices)
+
+
+def add_snrs(parser: argparse._ActionsContainer, help: str) -> None:
+    add_list(parser, "--snr", type=float, metavar="DB", help=help)
+
+
+def add_seed(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="of all draws (default: 0)"
+    )
 
 
 def add_mask(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +51,20 @@ def add_attenuation_limit(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_compute(parser: argparse.ArgumentParser) -> None:
+def add_compute(
+    parser: argparse.ArgumentParser,
+    usual_threads: str = "one a core",
+    usual_precision: str = "auto, the fastest that the device has",
+) -> None:
     parser.add_argument("--device", default="cpu", help="cpu (default), cuda or cuda:N")
-    parser.add_argument("--threads", type=positive_int, metavar="N", help="CPU threads to use")
+    parser.add_argument(
+        "--threads", type=positive_int, metavar="N", help=f"on the CPU (default: {usual_threads})"
+    )
     parser.add_argument(
         "--precision",
         choices=("auto", "float32", "bfloat16", "int8"),
         default="auto",
-        help="the network's number format (default: the fastest that the device has)",
+        help=f"the network's number format (default: {usual_precision})",
     )
 
 

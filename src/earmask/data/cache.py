@@ -20,7 +20,7 @@ from tqdm import tqdm
 from earmask.audio import read_mono
 from earmask.data.sources import Recording
 from earmask.errors import EarmaskError
-from earmask.files import atomic_path
+from earmask.files import write_json
 from earmask.grid import FRAME_SAMPLES
 
 FULL_SCALE = 32767
@@ -67,8 +67,7 @@ def load_clips(
             faults = _append(new, store, index)
         finally:  # an interrupted job keeps what it has decoded
             if len(index) > known:
-                with atomic_path(index_path) as partial:
-                    partial.write_text(json.dumps(index))
+                write_json(index_path, index)
         place = store, store.stat().st_size // 2
     pairs = zip(recordings, stamps, strict=True)
     return [Clip(one, place, *index[stamp]) for one, stamp in pairs if stamp in index], faults

@@ -1,6 +1,5 @@
 """An evaluation as a terminal table, a CSV file of every score, and a JSON summary."""
 
-import json
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,9 +9,9 @@ from earmask.evaluation.evaluate import Evaluation
 from earmask.evaluation.measures import MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.scoring import Result
 from earmask.evaluation.summary import Table
-from earmask.files import atomic_path
+from earmask.files import write_json
 from earmask.metrics import MaskCounts
-from earmask.tables import write_table
+from earmask.tables import aligned, write_table
 
 TERMINAL_MEASURES = (*SIGNAL_MEASURES, "hit_fa", "lwhf", "r1", "r2")
 NAMES_SHOWN = 3
@@ -38,11 +37,7 @@ def terminal_table(evaluation: Evaluation) -> str:
             for key, estimate in row.items()
         }
         rows.append([system, *(cells.get(key, "") for key in keys)])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [
-        " ".join([name.ljust(first + 1), *map(str.rjust, cells, widths)]).rstrip()
-        for name, *cells in rows
-    ]
+    lines = [aligned(rows)]
     if undefined := evaluation.undefined():
         lines += ["", "* Undefined scores are counted apart, not averaged in:"]
     for reason, mixtures in undefined.items():
@@ -51,13 +46,13 @@ def terminal_table(evaluation: Evaluation) -> str:
     return "\n".join(lines)
 
 
-def write_csv(path: Path, evaluation: Evaluation) -> None:
+def write_scores(path: Path, evaluation: Evaluation) -> None:
     """One row for each mixture and system."""
     keys = present(evaluation.summary.overall, MEASURES)
     write_table(path, (_row(result, keys) for result in evaluation.results))
 
 
-def write_json(path: Path, evaluation: Evaluation, settings: Mapping[str, object]) -> None:
+def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, object]) -> None:
     """The summary tables, with `settings` and all that was left out."""
     summary = evaluation.summary
     document = {
@@ -72,8 +67,7 @@ def write_json(path: Path, evaluation: Evaluation, settings: Mapping[str, object
         "problems": evaluation.problems,
         "warnings": evaluation.warnings,
     }
-    with atomic_path(path) as partial:
-        partial.write_text(json.dumps(document, indent=1, allow_nan=False), encoding="utf-8")
+    write_json(path, document)
 
 
 def _row(result: Result, keys: list[str]) -> dict[str, object]:

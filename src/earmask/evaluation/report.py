@@ -19,7 +19,7 @@ from earmask.evaluation.measures import MASK_MEASURES, MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.records import TERMINAL_MEASURES, counted, present
 from earmask.evaluation.summary import Estimate, Table
 from earmask.evaluation.systems import BASELINES, UNPROCESSED, run_systems
-from earmask.files import atomic_path
+from earmask.files import write_text
 from earmask.grid import FRAME_RATE, SAMPLE_RATE
 
 # These bound the page's size, whatever the size of the set.
@@ -52,8 +52,7 @@ def write_report(path: Path, evaluation: Evaluation, settings: Mapping[str, obje
                 f"<dt>earmask</dt><dd>{__version__}</dd></dl></body></html>",
             ]
         )
-    with atomic_path(path) as partial:
-        partial.write_text(page, encoding="utf-8", errors="backslashreplace")
+    write_text(path, page)
 
 
 def _overview(evaluation: Evaluation) -> Iterator[str]:

@@ -20,6 +20,7 @@ MAX_SECONDS = 3 * 3600
 MAX_SNR_DB = 60
 LOOP_SECONDS = 10
 BABBLE_TALKERS = 20
+_FAULTS_NAMED = 10
 
 # Each item's waveform at 16 kHz, by its path within the folder without the suffix.
 Material = Mapping[str, np.ndarray]
@@ -41,14 +42,21 @@ class Masker(NamedTuple):
 def read_material(folder: str | Path) -> Material:
     """Read a folder in which each file is one word, syllable or sentence."""
     material: dict[str, np.ndarray] = {}
-    samples = 0
+    samples, faults = 0, []
     for path in find_audio(folder):
         item = path.relative_to(folder).with_suffix("").as_posix()
-        if item in material:
-            raise EarmaskError(f"{path}: another file has this name with a different suffix")
-        material[item] = _read_sound(path, *ITEM_RANGE_SECONDS)
+        try:
+            if item in material:
+                raise EarmaskError(f"{path}: another file has this name with a different suffix")
+            material[item] = _read_sound(path, *ITEM_RANGE_SECONDS)
+        except EarmaskError as error:
+            faults.append(str(error))
+            continue
         if (samples := samples + len(material[item])) > MAX_SECONDS * SAMPLE_RATE:
             raise EarmaskError(f"{folder}: holds more than {MAX_SECONDS // 3600} hours of speech")
+    if faults:  # leaving an item out would change the design
+        more = [f"and {len(faults) - _FAULTS_NAMED} more"] if len(faults) > _FAULTS_NAMED else []
+        raise EarmaskError("; ".join(faults[:_FAULTS_NAMED] + more))
     return material
 
 

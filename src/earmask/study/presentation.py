@@ -17,11 +17,13 @@ from earmask.grid import SAMPLE_RATE
 from earmask.study.amplification import nal_r, nal_r_filter
 from earmask.study.material import rms, seeded
 from earmask.study.responses import Cell
-from earmask.tables import write_table
+from earmask.tables import read_table, write_table
 
 LEVEL_DBFS = -26
 PEAK_DBFS = -1
 UNAIDED, AIDED = "unaided", "nal-r"
+# Those that are written filled in. Anything in another column is the experimenter's.
+_ORDER_COLUMNS = {"listener", "block", "trial", "file", "spoken", *Cell._fields}
 
 Audiogram = Mapping[float, float]
 
@@ -49,8 +51,11 @@ def write_stimuli(
     That level is −26 dBFS, or as much lower as keeps every listener's every peak under −1 dBFS.
     Each listener hears the conditions in random blocks. With `each_once` the items are dealt out
     among the blocks, for sentences that must not be heard twice.
+
+    Earlier stimuli in `folder` are replaced, unless one of their orders has been filled in.
     """
     folder = Path(folder)
+    earlier = _earlier_files(folder)
     aided = {name: audiogram for name, audiogram in listeners.items() if audiogram}
     sets = {name: f"{AIDED}-{_slug(name)}" if name in aided else UNAIDED for name in listeners}
     filters = {sets[n]: nal_r_filter(aided[n]) if n in aided else np.ones(1) for n in listeners}
@@ -67,6 +72,9 @@ def write_stimuli(
         _refuse_clashes(_file(cell, item) for item, cell, _ in entries)
         orders = {n: list(_order(n, sets[n], entries, seed, each_once)) for n in listeners}
 
+        # One left behind would have another level than the new calibration tone.
+        for path in earlier:
+            path.unlink(missing_ok=True)
         level = min(10 ** (LEVEL_DBFS / 20), 10 ** (PEAK_DBFS / 20) / peak)
         manifest = []
         spool.seek(0)
@@ -91,6 +99,22 @@ def write_stimuli(
         write_table(folder / "gains.csv", gains)
     write_table(folder / "manifest.csv", manifest)
     return manifest
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    """What an earlier call wrote in `folder`. Refuses to go on if that now holds answers."""
+    orders = sorted(folder.glob("orders/*.csv"))
+    for path in orders:
+        table = read_table(path)
+        answers = [i for i, name in enumerate(table.columns) if name not in _ORDER_COLUMNS]
+        if any(row.get(column) for row in table for column in answers):
+            raise EarmaskError(f"{path}: holds a listener's answers; write to another folder")
+    if not (folder / "manifest.csv").exists():
+        return []
+    listed = {row["file"] for row in read_table(folder / "manifest.csv", ["file"])}
+    found = (path for name in (UNAIDED, f"{AIDED}-*") for path in folder.glob(f"{name}/**/*.wav"))
+    audio = [path for path in found if path.relative_to(folder).as_posix() in listed]
+    return [*audio, *orders, folder / "gains.csv"]
 
 
 def _order(

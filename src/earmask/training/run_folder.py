@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from earmask.errors import EarmaskError
-from earmask.files import atomic_path
+from earmask.files import write_text
 from earmask.training.checks import Config
 from earmask.training.config import CONFIG_FILE, as_yaml
 
@@ -43,8 +43,7 @@ class RunFolder:
         self._check_unused()
         for leftover in self._path.glob(".earmask-*.ckpt"):
             leftover.unlink()
-        with atomic_path(self._path / CONFIG_FILE) as partial:
-            partial.write_text(as_yaml(self._config), encoding="utf-8")
+        write_text(self._path / CONFIG_FILE, as_yaml(self._config))
         if looped_noise:
             (self._path / "noise.wav").write_bytes(looped_noise.read_bytes())
         file = logging.FileHandler(

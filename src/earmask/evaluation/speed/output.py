@@ -1,6 +1,5 @@
 """A benchmark as terminal lines, JSON and a plot."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from earmask.evaluation.speed.suite import Row
-from earmask.files import atomic_path
+from earmask.files import write_figure, write_json
 
 _LAYOUT = "{:<12}{:<12}{:<9}{:>13}{:>10}{:>8}{:>9}{:>12}{:>9}{:>9}{:>9}"
 HEADER = _LAYOUT.format(
@@ -37,10 +36,9 @@ def line(row: Row) -> str:
     return _LAYOUT.format(row.stage, model, row.precision, _clips(row), *cells).rstrip()
 
 
-def write_json(path: Path, rows: Sequence[Row], conditions: Mapping[str, Any]) -> None:
+def write_results(path: Path, rows: Sequence[Row], conditions: Mapping[str, Any]) -> None:
     results = [asdict(row) | {"real_time_factor": 1 / row.times_real_time} for row in rows]
-    with atomic_path(path) as partial:
-        partial.write_text(json.dumps({**conditions, "results": results}, indent=2))
+    write_json(path, {**conditions, "results": results})
 
 
 def write_plot(path: Path, rows: Sequence[Row], conditions: Mapping[str, Any]) -> None:
@@ -60,5 +58,4 @@ def write_plot(path: Path, rows: Sequence[Row], conditions: Mapping[str, Any]) -
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper")
     figure.set_size_inches(9, 1.5 + 0.22 * len(names))
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=110)
+    write_figure(path, figure)

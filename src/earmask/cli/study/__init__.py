@@ -1,0 +1,23 @@
+"""Make the stimuli of Healy et al. (2014) and Yu et al. (2014), and analyse listeners' answers.
+
+examples:
+  earmask study stimuli --speech syllables/ --audiograms audiograms.csv -o stimuli
+  earmask study confusions trials.csv -o results
+  earmask study mask-errors
+  earmask study fit scores.csv --speech sentences/ -o fit
+"""
+
+from argparse import ArgumentParser
+
+from earmask.cli.commands import add_commands
+
+TASKS = {
+    "stimuli": "make Healy et al.'s stimuli, with NAL-R and presentation orders",
+    "confusions": "find per cent correct, information transfer and SINFA",
+    "mask-errors": "repeat Yu et al.'s experiments with chosen errors in a mask",
+    "fit": "fit LWHF's parameters to listeners' scores",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_commands(parser, __name__, TASKS, "TASK")
