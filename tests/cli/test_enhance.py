@@ -275,11 +275,38 @@ def test_rerun_continues_and_overwrite_replaces(enhance, save):
     Path("out/a.wav").write_bytes(b"edited")
     Path("out/b.wav").unlink()
     assert "1 enhanced, 0 failed, 1 already there" in enhance("in -o out")
-    enhance("in -o out --picture --threads 2")
+    summary = enhance("in -o out --picture --threads 2")
+    assert "0 enhanced" in summary
+    assert "only the mask or picture of 2" in summary
     assert (tree("out")["a.wav"], tree("out")["b.wav"]) == (b"edited", first["b.wav"])
     assert tree("out")["a.wav.png"].startswith(b"\x89PNG")
     enhance("in -o out --overwrite")
     assert tree("out")["a.wav"] == first["a.wav"]
+
+
+@pytest.mark.parametrize("arrival", ["recorded again", "moved in", "takes another's name"])
+def test_another_recordings_output_does_not_count_as_done(enhance, save, arrival):
+    first = "in/a.flac" if arrival == "takes another's name" else "in/a.wav"
+    save(first, "in/b.wav")
+    save("elsewhere.wav", samples=9000)
+    enhance("in -o out --format wav")
+    before = tree("out")
+    time.sleep(0.02)  # files' clocks are coarse
+    Path("in/b.wav").chmod(0o600)
+    if arrival == "moved in":
+        Path("elsewhere.wav").replace("in/a.wav")
+    else:
+        save("in/a.wav")
+    lines = enhance("in -o out --format wav", status=1).splitlines()
+    assert "out/a.wav: is older than in/a.wav" in lines[0]
+    assert "1 failed, 1 already there" in lines[1]
+    assert tree("out").items() >= before.items()
+
+
+def test_a_failed_file_leaves_no_mask(enhance):
+    write_audio("a.wav", np.zeros(0), 16_000)
+    enhance("a.wav -o b.flac --save-mask --picture", status=1)
+    assert tree().keys() == {"a.wav"}
 
 
 def test_output_folder_inside_the_input_is_not_input(enhance, save):

@@ -4,7 +4,7 @@ from earmask import EarmaskError
 from earmask.inference import Estimator, checkpoint
 from earmask.resources import CONF_DIR
 from earmask.training.checks import seconds_of
-from earmask.training.config import configure, sweep
+from earmask.training.config import combinations, configure
 
 
 def test_the_default_is_the_papers_system():
@@ -51,7 +51,7 @@ def test_init_brings_its_model_and_a_gentler_recipe():
 
 
 def test_sweeps_take_every_combination():
-    assert sweep(["seed=range(2)", "mixing.snr_db=[0,5]", "data.noise=ä,b"]) == [
+    assert combinations(["seed=range(2)", "mixing.snr_db=[0,5]", "data.noise=ä,b"]) == [
         [f"seed={seed}", "mixing.snr_db=[0,5]", f"data.noise={noise}"]
         for seed in (0, 1)
         for noise in "äb"
@@ -61,21 +61,24 @@ def test_sweeps_take_every_combination():
 @pytest.mark.parametrize(
     ("override", "cause"),
     [
-        ("trainer.max_step=3", "trainer.max_step is not a setting"),
+        ("trainer.max_step=3", "trainer.max_step is not a setting; did you mean trainer.max_steps"),
+        ("max_steps=3", "did you mean trainer.max_steps"),
+        ("speech=talk", "did you mean data.speech"),
+        ("zzz=1", "--show"),
         ("loss=lwfh", "lwfh.*there are: cross_entropy.* lwhf"),
         ("data.batch_size=many", "data.batch_size is 'many'"),
         ("trainer.max_time=soon", "trainer.max_time"),
         ("trainer.max_epochs=null", "never end"),
         ("trainer.select_by=pesq", "hit_fa"),
         ("loss.squared_error=0", "the loss needs weights"),
-        ("seed=0,1", "overrides"),
+        ("seed=0,1", "--multirun"),
         ("data.speech=", "data.speech is empty"),
         ("+data.batchsize=9", "batchsize: only"),
         ("data.unseen_talkers=no", "not one of True, False"),
         ("optimizer.momentum=high", "optimizer.momentum"),
         ("+trainer.accumulate_grad_batches=2", "raise data.batch_size"),
-        ("nonsense", "overrides"),
-        ("resume=nowhere", "no job to resume"),
+        ("nonsense", "KEY=VALUE"),
+        ("resume=nowhere", "no such folder"),
     ],
 )
 def test_mistakes_are_named_in_one_line(override, cause):

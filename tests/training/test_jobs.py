@@ -75,6 +75,23 @@ def test_a_killed_job_resumes_to_the_same_weights(run, small, last, tmp_path):
     assert not list(resumed.glob(".earmask-*"))
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_job_saves_its_last_step(run, small, last, tmp_path, number):
+    class Interrupt(Callback):
+        def on_train_batch_start(self, trainer, *_):
+            if trainer.global_step == 5:
+                signal.raise_signal(number)
+
+    handler, settings = signal.getsignal(number), ["trainer.max_steps=11"]
+    with pytest.raises(KeyboardInterrupt, match="resume="):
+        train(configure([*small, *settings, f"run_dir={tmp_path}/cut"]), [Interrupt()])
+    assert signal.getsignal(number) == handler
+    assert last(tmp_path / "cut")["global_step"] == 6
+    resumed = train(configure([f"resume={tmp_path}/cut"]))
+    assert "from step 6" in (resumed / "train.log").read_text()
+    assert_same_weights(last(resumed), last(run("unbroken", *settings)))
+
+
 def test_the_band_network_resumes_exactly_too(run, small, last, tmp_path):
     class Interrupt(Callback):
         def on_train_batch_end(self, trainer, *_):
@@ -154,6 +171,14 @@ def test_fine_tuning_starts_from_the_checkpoint(run, small, name):
 def test_fine_tuning_never_ends_on_a_worse_model(run, small):
     run_dir = run("a", "init=live", "optimizer.lr=1", "trainer.max_steps=4", base=small[:-1])
     assert earmask.load(run_dir).record["steps"] == 0
+    assert "no step beat live" in (run_dir / "train.log").read_text()
+
+
+@pytest.mark.parametrize(("recipe", "factor"), [([], 1), (["experiment=live"], 0.2)])
+def test_the_rate_is_lowered_once_for_fine_tuning(run, small, recipe, factor):
+    first = run("a", "init=live", *recipe, "trainer.max_steps=1", base=small[:-1])
+    earlier = earmask.load(first).record["config"]["optimizer"]["lr"]
+    assert configure([f"init={first}"])["optimizer"]["lr"] == pytest.approx(factor * earlier)
 
 
 def test_two_processes_equal_one_with_twice_the_batch(run, small, last, tmp_path):
@@ -178,11 +203,13 @@ def test_two_processes_equal_one_with_twice_the_batch(run, small, last, tmp_path
     torch.testing.assert_close(two["state_dict"], one["state_dict"], atol=5e-4, rtol=0)
 
 
-def test_a_sweep_runs_each_job_in_its_own_folder(small, last, tmp_path):
+def test_a_sweep_runs_each_job_in_its_own_folder(small, last, tmp_path, capsys):
     sweep = ["-m", *small, "trainer.max_steps=1", "loss=cross_entropy,lwhf", f"run_dir={tmp_path}"]
     assert main(["train", *sweep]) == 0
     losses = [last(tmp_path / job)["earmask"]["record"]["config"]["loss"] for job in "01"]
     assert [bool(loss["lwhf"]) for loss in losses] == [False, True]
+    table = [line.split()[:3] for line in capsys.readouterr().out.splitlines()[-2:]]
+    assert table == [["0", "loss=cross_entropy", "1"], ["1", "loss=lwhf", "1"]]
 
 
 @pytest.mark.parametrize("network", ["dnn", "band"])

@@ -30,7 +30,7 @@ CONTAINERS = {
     ".m4a": "M4A",
     ".m4b": "M4A",
 }
-READ_ONLY_SUFFIXES = {".aac", ".amr", ".mka", ".mp4", ".webm", ".wma"}
+READ_ONLY_SUFFIXES = {".3gp", ".aac", ".amr", ".mka", ".mkv", ".mov", ".mp4", ".webm", ".wma"}
 
 PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 FLOAT_ENCODINGS = {"FLOAT", "DOUBLE"}

@@ -1,10 +1,9 @@
 """Raw PCM and WAV streams, passed on as soon as they arrive."""
 
 import os
-import signal
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from io import BufferedIOBase, BufferedReader, BytesIO, FileIO
 
 import numpy as np
@@ -20,6 +19,7 @@ from earmask.audio.formats import (
 )
 from earmask.audio.headers import is_placeholder
 from earmask.errors import EarmaskError
+from earmask.interrupts import stopping_gently
 
 STDIN, STDOUT = 0, 1
 
@@ -109,20 +109,11 @@ class PipeReader:
 
 @contextmanager
 def standard_input(raw: AudioInfo | None) -> Iterator[PipeReader]:
-    """Read a pipe in the main thread. Ctrl-C or `kill` ends a stream that states no length.
-
-    That is how a live recording ends, and it cannot be made again. A second signal aborts.
-    """
-    with os.fdopen(os.dup(STDIN), "rb") as pipe, ExitStack() as handlers:
+    """Ctrl-C or `kill` ends a stream that states no length: a live recording ends that way."""
+    with os.fdopen(os.dup(STDIN), "rb") as pipe:
         reader = PipeReader(pipe, raw)
-
-        def stop(*_: object) -> None:
-            handlers.close()
-            reader.stop()
-
-        for number in () if reader.info.samples else (signal.SIGINT, signal.SIGTERM):
-            handlers.callback(signal.signal, number, signal.signal(number, stop))
-        yield reader
+        with nullcontext() if reader.info.samples else stopping_gently(reader.stop):
+            yield reader
 
 
 class PipeWriter:

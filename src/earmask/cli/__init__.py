@@ -1,3 +1,1 @@
 """The `earmask` command: one thin file a subcommand."""
-
-INTERRUPTED_STATUS = 130

@@ -21,5 +21,5 @@ def add_commands(
             description=module.__doc__,
             formatter_class=RawDescriptionHelpFormatter,
         )
-        subparser.set_defaults(run=getattr(module, "run", None))
+        subparser.set_defaults(parser=subparser, run=getattr(module, "run", None))
         module.add_arguments(subparser)

@@ -6,11 +6,10 @@ there are kept, so the same command continues an interrupted folder.
 examples:
   earmask enhance noisy.wav -o clean.wav
   earmask enhance recordings/ -o cleaned/ --attenuation-limit 12
-  ffmpeg -i talk.mkv -f wav - | earmask enhance - -o talk.flac
+  earmask enhance talk.mkv -o talk.flac
   arecord -t raw -f S16_LE -r 16000 | earmask enhance - -o - --rate 16000 --model live | ...
 """
 
-import math
 import os
 import signal
 import sys
@@ -22,12 +21,10 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from earmask import EarmaskError
-from earmask.cli import INTERRUPTED_STATUS, options, outputs
+from earmask.cli import options, outputs
 from earmask.files import write_figure
 
 if TYPE_CHECKING:
-    from tqdm import tqdm
-
     from earmask.inference.files import FileEnhancer
     from earmask.inference.jobs import Job
     from earmask.inference.overview import Overview
@@ -94,7 +91,7 @@ def run(args: Namespace) -> int:
     # `kill` then unwinds like Ctrl-C, which removes half-written files.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _work(enhancer, jobs, args.out)
+        return _work(enhancer, jobs, args)
     except BrokenPipeError:
         return _BROKEN_PIPE_STATUS
     finally:
@@ -117,62 +114,59 @@ def _check(args: Namespace) -> None:
         raise EarmaskError("- stands for a pipe of audio, but this is a terminal")
 
 
-def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], out: str) -> int:
-    from tqdm import tqdm
-
-    from earmask.inference.scheduling import in_batches, read_headers, run_batches
-
-    pending = [job for job in jobs if job.outputs]
-    headers = read_headers(pending)
-    batches = in_batches(pending, headers, enhancer.block_s)
-    total_s = sum(info.seconds * info.channels for info in headers.values())
-    interval_s = 0.5 if sys.stderr.isatty() else 30
-    progress = tqdm(
-        total=math.ceil(total_s),
-        bar_format="{percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left",
-        disable=not total_s,
-        leave=False,
-        delay=interval_s,
-        mininterval=interval_s,
-        smoothing=0.05,
-    )
-
-    def advance(done_s: float) -> None:
-        with progress.get_lock():
-            progress.update(min(done_s, progress.total - progress.n))
-
-    failed = 0
-    with progress, closing(run_batches(enhancer.enhance, batches, advance)) as outcomes:
-        for outcome in outcomes:
-            if outcome.error:
-                failed += 1
-                _say(progress, f"error: {outcome.error}")
-            elif outcome.clipped_samples:
-                _say(
-                    progress,
-                    f"warning: {outcome.job.audio}: {outcome.clipped_samples} samples passed full "
-                    "scale and were clipped; WAV with --encoding float keeps them",
-                )
-            if outcome.was_stopped:
-                _say(progress, "stopped; all that had arrived is written")
-                return INTERRUPTED_STATUS
-    if len(jobs) == 1 and pending:
-        if not failed and out != "-":
-            print(f"wrote {', '.join(map(str, pending[0].outputs))}", file=sys.stderr)
+def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], args: Namespace) -> int:
+    stale = dict.fromkeys(job for job in jobs if not args.overwrite and job.has_stale_audio())
+    for job in stale:
+        outputs.say(
+            f"error: {job.audio}: is older than {job.source}; delete it, or add --overwrite"
+        )
+    if not args.overwrite:
+        jobs = [job.unfinished() for job in jobs if job not in stale]
+    done, failed = _enhance(enhancer, [job for job in jobs if job.outputs])
+    failed += stale
+    if len(jobs) + len(stale) == 1 and (done or failed):
+        if done and args.out != "-":
+            print(f"wrote {', '.join(map(str, done[0].outputs))}", file=sys.stderr)
     else:
-        summary = f"{out}: {len(pending) - failed} enhanced, {failed} failed"
-        if kept := len(jobs) - len(pending):
+        summary = (
+            f"{args.out}: {sum(bool(job.audio) for job in done)} enhanced, {len(failed)} failed"
+        )
+        if kept := sum(not job.audio for job in jobs):
             summary += f", {kept} already there (--overwrite replaces them)"
+        if added := sum(not job.audio for job in done):
+            summary += f"; added only the mask or picture of {added}"
         print(summary, file=sys.stderr)
     return 1 if failed else 0
 
 
-def _say(progress: "tqdm", message: str) -> None:
-    with progress.get_lock():
-        # tqdm.write would also draw a bar whose delay has not passed.
-        if sys.stderr.isatty():
-            progress.clear(nolock=True)
-        outputs.say(message)
+def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job"], list["Job"]]:
+    """Do the jobs, naming each problem as it comes. Returns those done and those that failed."""
+    from earmask.inference.scheduling import in_batches, read_headers, run_batches
+    from earmask.progress import Progress
+
+    headers = read_headers(jobs)
+    batches = in_batches(jobs, headers, enhancer.block_s)
+    total_s = sum(info.seconds * info.channels for info in headers.values())
+    done: list[Job] = []
+    failed: list[Job] = []
+    with (
+        Progress("enhancing", total_s, disable=not total_s) as progress,
+        closing(run_batches(enhancer.enhance, batches, progress.advance)) as outcomes,
+    ):
+        for outcome in outcomes:
+            (failed if outcome.error else done).append(outcome.job)
+            if outcome.error:
+                progress.clear()
+                outputs.say(f"error: {outcome.error}")
+            elif outcome.clipped_samples:
+                progress.clear()
+                outputs.say(
+                    f"warning: {outcome.job.audio}: {outcome.clipped_samples} samples passed full "
+                    "scale and were clipped; WAV with --encoding float keeps them"
+                )
+            if outcome.was_stopped:
+                raise KeyboardInterrupt("stopped; all that had arrived is written")
+    return done, failed
 
 
 def _draw(overview: "Overview", path: Path) -> None:

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 
 from earmask import EarmaskError, __version__
-from earmask.cli import INTERRUPTED_STATUS
 from earmask.cli.commands import add_commands
 from earmask.cli.outputs import say
 
@@ -14,7 +13,7 @@ COMMANDS = {
     "train": "train a model on speech and noise",
     "evaluate": "score models and write a report",
     "bench": "measure speed on this CPU or GPU",
-    "export": "write a model as ONNX",
+    "export": "write a model as ONNX, or as a checkpoint to share",
     "study": "make stimuli and analyse listeners' answers",
 }
 
@@ -27,11 +26,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"earmask {__version__}")
     add_commands(parser, "earmask.cli", COMMANDS, "COMMAND")
-    args = parser.parse_args(argv)
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:  # argparse would answer with the usage of `earmask` itself
+        args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         return args.run(args)
     except (EarmaskError, OSError) as error:
         say(f"error: {error}")
         return 1
-    except KeyboardInterrupt:
-        return INTERRUPTED_STATUS
+    except KeyboardInterrupt as interruption:
+        if message := str(interruption):
+            say(message)
+        return 130

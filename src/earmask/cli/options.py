@@ -23,7 +23,7 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     if several:
         add_list(parser, "--model", help=f"one or more of {choices}")
     else:
-        parser.add_argument("--model", default="default", help=choices)
+        parser.add_argument("--model", default="default", help=f"{choices} (default: default)")
 
 
 def add_snrs(parser: argparse._ActionsContainer, help: str) -> None:

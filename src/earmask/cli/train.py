@@ -1,5 +1,12 @@
 """Train a model. With no settings: the paper's system, on a small bundled corpus.
 
+common settings:
+  data.speech= data.noise=      folders, files or lists
+  run_dir=                      where the job is kept (default: runs/<date and time>)
+  experiment=                   default, live, healy2014 or matched
+  init= resume=                 a model to fine-tune; a run folder to continue
+  trainer.max_time= trainer.max_steps= trainer.devices= data.batch_size= loss= seed=
+
 examples:
   earmask train data.speech=speech/ data.noise=noise/ run_dir=runs/mine
   earmask train experiment=default data.speech=speech/ data.noise=noise/ trainer.max_time=08:00:00
@@ -9,10 +16,8 @@ examples:
 """
 
 import argparse
-import subprocess
-import sys
-from pathlib import Path
 
+from earmask.cli import outputs
 from earmask.errors import EarmaskError
 
 
@@ -40,21 +45,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _sweep(overrides: list[str], show: bool) -> int:
-    """Each job gets a process, since one with several devices starts its own command again."""
-    from earmask.training.config import configure, new_run_dir, sweep
+    from earmask.training.sweep import Sweep
 
-    given = dict(override.partition("=")[::2] for override in overrides)
-    root = Path(given.get("resume") or given.get("run_dir") or new_run_dir())
-    jobs = sweep([o for o in overrides if not o.startswith(("run_dir=", "resume="))])
-    keys = ("run_dir", "resume") if "resume" in given else ("run_dir",)
-    commands = [[*job, *(f"{key}={root / str(n)}" for key in keys)] for n, job in enumerate(jobs)]
-    for command in commands:
-        configure(command)  # a mistake in the last job should not wait for the first to end
-    failed = []
-    for number, command in enumerate(commands):
+    sweep, results, failed = Sweep(overrides), [], []
+    for number, command in enumerate(sweep.commands):
         print(f"job {number}: {' '.join(command)}", flush=True)
-        if not show and subprocess.call([sys.executable, "-m", "earmask", "train", *command]):
+        if show:
+            continue
+        if sweep.run(number):
+            results.append(sweep.result(number))
+        else:
             failed.append(str(number))
+    if results:
+        print("\nEach job's best validation:")
+        outputs.show(results)
     if failed:
-        raise EarmaskError(f"{root}: these jobs failed: {', '.join(failed)}")
+        raise EarmaskError(f"{sweep.root}: these jobs failed: {', '.join(failed)}")
     return 0

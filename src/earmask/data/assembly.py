@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.resources import SAMPLE_DIR
 
 log = logging.getLogger(__name__)
+_NAMES_SHOWN = 8
 _LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such noise
 
 
@@ -31,6 +32,15 @@ class Material:
     valid: Drawer
     summary: dict[str, dict[str, Any]]
     looped_noise: Path | None
+    held_out: dict[str, list[str]]  # the talkers, or else the files, of each validation part
+
+    def description(self) -> Iterator[str]:
+        for part, size in self.summary.items():
+            names = self.held_out.get(part, [])
+            shown = names[:_NAMES_SHOWN] + ["…"] * (len(names) > _NAMES_SHOWN)
+            listing = f" ({', '.join(shown)})" if shown else ""
+            if size["files"]:
+                yield f"{part}: {size['files']} files, {size['minutes']:.1f} min{listing}"
 
 
 def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
@@ -89,6 +99,7 @@ def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
         Drawer(plain, samples, valid_speech, valid_noise, twins=valid_twins),
         {name: _size(clips) for name, clips in parts.items()},
         loop,
+        {"valid_speech": _names(valid_speech, speech), "valid_noise": _names(valid_noise, noise)},
     )
     material.valid.draw(0, 0, 0)  # if it cannot be drawn from, say so now and not after an epoch
     return material
@@ -144,6 +155,12 @@ def _write_loop(drawer: Drawer, cache_dir: Path) -> Path:
     if not path.exists():
         write_audio(path, 0.5 * noise / np.abs(noise).max(), SAMPLE_RATE)
     return path
+
+
+def _names(valid: list[Clip], train: list[Clip]) -> list[str]:
+    shared = {"", *(clip.recording.group for clip in train)}
+    recordings = (clip.recording for clip in valid)
+    return sorted({one.path.name if one.group in shared else one.group for one in recordings})
 
 
 def _size(clips: list[Clip]) -> dict[str, Any]:

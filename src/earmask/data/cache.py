@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from tqdm import tqdm
 
 from earmask.audio import read_mono
 from earmask.data.sources import Recording
 from earmask.errors import EarmaskError
 from earmask.files import write_json
 from earmask.grid import FRAME_SAMPLES
+from earmask.progress import Progress
 
 FULL_SCALE = 32767
 _SILENT_RMS = 1e-6
@@ -97,9 +97,7 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
     with (
         store.open("ab") as file,
         ThreadPoolExecutor(os.cpu_count()) as pool,
-        tqdm(
-            total=len(stamps), desc="decoding", unit="file", delay=1, leave=False, disable=None
-        ) as progress,
+        Progress("decoding", len(stamps)) as progress,
     ):
         file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample
         for first in range(0, len(stamps), _FILES_AT_ONCE):

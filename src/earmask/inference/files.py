@@ -116,10 +116,11 @@ class FileEnhancer:
         self, job: Job, source: AudioInfo, steps: Iterable[Step], on_progress: OnProgress
     ) -> Outcome:
         info = replace(source, channels=1) if self.downmix else source
+        overview = job.picture and Overview(info.sample_rate)
         with ExitStack() as stack:
-            writer = job.audio and self._open_writer(job.audio, info, stack)
+            # The audio is closed first, so that if it fails, nothing else appears.
             save_mask = job.mask and stack.enter_context(mask_writer(job.mask, info.channels))
-            overview = job.picture and Overview(info.sample_rate)
+            writer = job.audio and self._open_writer(job.audio, info, stack)
             for step in steps:
                 if writer:
                     writer.write(step.enhanced)
@@ -128,9 +129,9 @@ class FileEnhancer:
                 if overview:
                     overview.add(step)
                 on_progress(step.noisy.shape[1] * source.channels / source.sample_rate)
-            if overview and job.picture:
-                self.draw(overview, job.picture)
-            return Outcome(job, clipped_samples=writer.clipped_samples if writer else 0)
+        if overview and job.picture:
+            self.draw(overview, job.picture)
+        return Outcome(job, clipped_samples=writer.clipped_samples if writer else 0)
 
     def _open_writer(
         self, path: Path, info: AudioInfo, stack: ExitStack

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmask.audio import find_audio
+from earmask.audio import AudioReader, find_audio
 from earmask.audio.formats import CONTAINERS
 from earmask.audio.pipes import STDIN, STDOUT
 from earmask.errors import EarmaskError
 
 PIPE = Path("-")
+_CODEC_PADDING_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Job:
         wanted = (self.audio, self.mask, self.picture)
         return Job(self.source, *(path if path and not _is_file(path) else None for path in wanted))
 
+    def has_stale_audio(self) -> bool:
+        """Whether the output that is there came before this recording, and so from another."""
+        if not (self.audio and _is_file(self.audio) and _is_file(self.source)):
+            return False
+        source, written_ns = self.source.stat(), self.audio.stat().st_mtime_ns
+        if source.st_ctime_ns <= written_ns:
+            return False
+        # A file that was moved here keeps its old date, but so does one whose owner was changed.
+        return source.st_mtime_ns > written_ns or not _last_alike(self.source, self.audio)
+
 
 def plan(
     inputs: Sequence[Path],
@@ -43,7 +54,7 @@ def plan(
     picture: bool,
     overwrite: bool,
 ) -> list[Job]:
-    """One job a recording. Without `overwrite`, a job holds only the files that are missing."""
+    """One job a recording. Refuses outputs that would clash, or that may not be replaced."""
     lone_file = len(inputs) == 1 and not inputs[0].is_dir()
     path = Path(out)
     if lone_file and inputs[0] != PIPE and not inputs[0].exists():
@@ -76,11 +87,9 @@ def plan(
     ]
     _refuse_clashes(jobs)
     existing = next((file for job in jobs for file in job.outputs if _is_file(file)), None)
-    if not overwrite:
-        if lone_file and existing:
-            raise EarmaskError(f"{existing}: already exists; add --overwrite to replace it")
-        return [job.unfinished() for job in jobs]
-    if existing and any(_is_inside(path, folder) for folder in inputs):
+    if existing and lone_file and not overwrite:
+        raise EarmaskError(f"{existing}: already exists; add --overwrite to replace it")
+    if existing and overwrite and any(_is_inside(path, folder) for folder in inputs):
         # Nothing tells an earlier output there from an original.
         raise EarmaskError(
             f"{existing}: lies in an input folder, so it is never overwritten; change -o"
@@ -158,6 +167,14 @@ def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, 
             target = Path(f"{path}{target.suffix}")
         distinct[source] = target
     return distinct
+
+
+def _last_alike(first: Path, second: Path) -> bool:
+    try:
+        with AudioReader(first) as one, AudioReader(second) as other:
+            return abs(one.info.seconds - other.info.seconds) < _CODEC_PADDING_S
+    except EarmaskError:
+        return False
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

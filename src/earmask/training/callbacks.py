@@ -2,20 +2,21 @@
 
 import logging
 import math
-import os
 import time
-from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
-from tqdm import tqdm
 
 from earmask.errors import EarmaskError
 from earmask.inference import checkpoint
+from earmask.interrupts import stopping_gently
+from earmask.progress import Progress
 from earmask.training.validation import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
@@ -23,11 +24,16 @@ _STEPS_BETWEEN_CLOCKS = 10
 
 
 class Budget(Callback):
-    """Ends the job, with a validation, after its steps or its time, and schedules the optimiser."""
+    """Schedules the optimiser, and ends the job after its steps, its time or an interruption.
+
+    A job always ends with a validation, and so with a checkpoint.
+    """
 
     def __init__(self, max_steps: float, max_s: float, steps_per_epoch: int) -> None:
         self.max_steps, self.max_s, self.steps_per_epoch = max_steps, max_s, steps_per_epoch
         self.elapsed_s = self.progress = 0.0
+        self.was_stopped = False
+        self._stop, self._handlers = Event(), ExitStack()
 
     def state_dict(self) -> dict[str, Any]:
         return {"elapsed_s": self.elapsed_s}
@@ -38,6 +44,13 @@ class Budget(Callback):
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._start_s = time.monotonic() - self.elapsed_s
         self._update(trainer)
+        self._handlers.enter_context(stopping_gently(self._stop.set))
+
+    def on_train_end(self, *_: Any) -> None:
+        self._handlers.close()
+
+    def on_exception(self, *_: Any) -> None:
+        self._handlers.close()
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
         optimizer: Any = trainer.optimizers[0]
@@ -48,12 +61,13 @@ class Budget(Callback):
 
     def _update(self, trainer: Trainer) -> None:
         if trainer.world_size == 1:
-            self.elapsed_s = time.monotonic() - self._start_s
+            self.elapsed_s, self.was_stopped = time.monotonic() - self._start_s, self._stop.is_set()
         elif trainer.global_step % _STEPS_BETWEEN_CLOCKS == 0:
             # Ranks must agree on the rate and on the last step, but agreeing makes a GPU wait.
             self.elapsed_s = trainer.strategy.broadcast(time.monotonic() - self._start_s)
+            self.was_stopped = trainer.strategy.reduce_boolean_decision(self._stop.is_set(), False)
         self.progress = max(trainer.global_step / self.max_steps, self.elapsed_s / self.max_s)
-        trainer.should_stop |= self.progress >= 1
+        trainer.should_stop |= self.progress >= 1 or self.was_stopped
 
 
 class WholeFiles(TorchCheckpointIO):
@@ -108,17 +122,11 @@ class Reporter(Callback):
     """A bar over the whole budget, a line for each validation, and a picture of a mask."""
 
     def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+        self._budget, self._bar = budget, Progress("training", 1, disable=True)
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self._bar = tqdm(
-            total=1.0,
-            initial=min(self._budget.progress, 1),
-            bar_format="training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-            disable=not trainer.is_global_zero,
-            mininterval=0.2 if os.isatty(2) else 30,
-            maxinterval=60,
-        )
+        done = min(self._budget.progress, 1)
+        self._bar = Progress("training", 1, initial=done, disable=not trainer.is_global_zero)
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         if trainer.global_step % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
@@ -129,8 +137,8 @@ class Reporter(Callback):
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if not trainer.is_global_zero:
             return
-        with tqdm.external_write_mode():
-            log.info("step %d  %s", trainer.global_step, format_scores(module.scores))
+        scores = "  ".join(f"{name} {score:.4f}" for name, score in module.scores.items())
+        log.info("step %d  %s", trainer.global_step, scores)
         outcome = module.example
         masks = module.estimator.mask_of(outcome.logits[0]), outcome.ibm[0]
         picture = torch.cat([mask.T.flip(0) for mask in masks])
@@ -139,9 +147,11 @@ class Reporter(Callback):
                 title = "valid/estimated mask above IBM"
                 logger.experiment.add_image(title, picture, trainer.global_step, dataformats="HW")
 
+    def on_validation_start(self, *_: Any) -> None:
+        self._bar.clear()
+
     def on_train_end(self, *_: Any) -> None:
         self._bar.close()
 
-
-def format_scores(scores: Mapping[str, float]) -> str:
-    return "  ".join(f"{name} {score:.4f}" for name, score in scores.items())
+    def on_exception(self, *_: Any) -> None:
+        self._bar.close()

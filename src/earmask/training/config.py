@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
@@ -42,7 +43,9 @@ def _one_line_errors() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException) as error:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
         if unknown := re.match(r"Could not override '(.*?)'", lines[0]):
-            message = f"{unknown[1]} is not a setting; `earmask train --show` lists them"
+            message = f"{unknown[1]} is not a setting; {_nearest_setting(unknown[1])}"
+        elif lines[0].startswith("Ambiguous value"):
+            message = f"{lines[0]}: add --multirun for a job each, or write a list as [a,b]"
         elif "Available options" in str(error):
             end = lines.index("Config search path:")
             message = f"{lines[0].split(': ', 1)[-1]}; there are: {', '.join(lines[2:end])}"
@@ -51,11 +54,22 @@ def _one_line_errors() -> Iterator[None]:
         raise EarmaskError(message) from error
 
 
+def _nearest_setting(key: str) -> str:
+    config = _plain(compose("config"))
+    keys = [
+        f"{section}.{name}" if name else section
+        for section, value in config.items()
+        for name in (value if isinstance(value, dict) else [""])
+    ]
+    near = [k for k in keys if k.endswith(f".{key}")] or get_close_matches(key, keys, 1, 0.8)
+    return f"did you mean {near[0]}?" if near else "`earmask train --show` lists them"
+
+
 def _key(override: str) -> str:
     return override.partition("=")[0]
 
 
-def sweep(overrides: Sequence[str]) -> list[list[str]]:
+def combinations(overrides: Sequence[str]) -> list[list[str]]:
     """Every combination of Hydra's comma lists and ranges. Paths may be comma lists too."""
     paths = [override for override in overrides if _key(override) in _PATH_KEYS]
     with _one_line_errors():
@@ -73,6 +87,8 @@ def new_run_dir() -> Path:
 
 def configure(overrides: Sequence[str]) -> Config:
     """The job that `overrides` describe. A resumed job starts from its saved configuration."""
+    if bare := [o for o in overrides if "=" not in o and not o.startswith("~")]:
+        raise EarmaskError(f"{bare[0]}: a setting is KEY=VALUE, as in data.speech=FOLDER")
     paths = {_key(o): o.partition("=")[2] for o in overrides if _key(o) in _PATH_KEYS}
     if empty := [key for key, value in paths.items() if not value]:
         raise EarmaskError(f"{empty[0]} is empty; give a path, or null")
@@ -88,14 +104,15 @@ def configure(overrides: Sequence[str]) -> Config:
         if (folder / CONFIG_FILE).is_file():
             saved = _plain(OmegaConf.load(folder / CONFIG_FILE))
         elif "run_dir" not in paths:  # with it, one command both starts a job and continues it
-            raise EarmaskError(f"{folder}: has no {CONFIG_FILE}, so there is no job to resume")
+            cause = f"has no {CONFIG_FILE}" if folder.exists() else "no such folder"
+            raise EarmaskError(f"{folder}: {cause}, so there is no job to resume")
         if (
             Path(paths.setdefault("run_dir", str(folder))).expanduser().resolve()
             != folder.resolve()
         ):
             raise EarmaskError("a job resumes in its own folder; to branch from it, use init=")
 
-    with _one_line_errors(), initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+    with initialize_config_dir(str(CONF_DIR), version_base="1.3"), _one_line_errors():
         if saved:
             ConfigStore.instance().store("saved", saved)
             config = _plain(compose("saved", _with_one_budget(_changes(overrides, saved))))

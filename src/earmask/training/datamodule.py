@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast
 
@@ -87,5 +88,15 @@ class Mixtures(LightningDataModule):
 
     def _loader(self, batches: Batches, keys: Iterable[Key], workers: int) -> DataLoader[Any]:
         return DataLoader(
-            batches, None, sampler=keys, num_workers=workers, pin_memory=self._is_on_gpu()
+            batches,
+            None,
+            sampler=keys,
+            num_workers=workers,
+            pin_memory=self._is_on_gpu(),
+            worker_init_fn=_outlive_ctrl_c,
         )
+
+
+def _outlive_ctrl_c(_worker: int) -> None:
+    """The job needs its workers until it has saved itself."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -3,6 +3,7 @@
 import logging
 import math
 import platform
+import shlex
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -33,7 +34,10 @@ _STATISTICS_S = 600  # of training mixtures, on which the features' statistics a
 def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = False) -> Path:
     """Run a job and return its folder. Every rank calls this; only the first writes."""
     run_dir = Path(config["run_dir"])
-    trainer, keeper = _trainer(config, run_dir, callbacks, quiet)
+    options = dict(config["trainer"])
+    budget, keeper = _limits(options, run_dir)
+    reporters = [] if quiet else [Reporter(budget)]
+    trainer = _trainer(options, config, [budget, *reporters, keeper, *callbacks])
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_to(logging.NullHandler()))  # the other ranks say nothing
         # Lightning's advice on workers, resumed loaders and its own internals does not apply.
@@ -43,43 +47,53 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
 
         material = assemble(config["data"], config["mixing"])
         last = run_dir / checkpoint.LAST
-        resumes = config["resume"] and _has_progress(config, material)
-        estimator = checkpoint.load_estimator(last)[0] if resumes else _estimator(config, material)
+        done = _steps_done(config, material) if config["resume"] else 0
+        estimator = checkpoint.load_estimator(last)[0] if done else _estimator(config, material)
         learner = MaskLearner(estimator, _record(config, material, trainer))
         if folder:
             folder.claim(material.looped_noise)
-        for part, size in material.summary.items():
-            if size["files"]:
-                log.info("%s: %d files, %.1f min", part, size["files"], size["minutes"])
-        log.info("training on %s in %s", learner.record["device"], run_dir)
+        for line in material.description():
+            log.info("%s", line)
+        start = f", from step {done}" if done else ""
+        log.info("training on %s in %s%s", learner.record["device"], run_dir, start)
+        advice = f"continue with: earmask train resume={shlex.quote(str(run_dir))}"
         try:
             mixtures = Mixtures(material, config)
-            trainer.fit(learner, mixtures, ckpt_path=last if resumes else None, weights_only=True)
-        except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM
-            raise EarmaskError(f"stopped; continue with: earmask train resume={run_dir}") from None
+            trainer.fit(learner, mixtures, ckpt_path=last if done else None, weights_only=True)
+        except SystemExit:  # how Lightning answers an interruption that cannot wait
+            raise KeyboardInterrupt(f"stopped without a new checkpoint; {advice}") from None
+        if budget.was_stopped and budget.progress < 1:
+            log.info("saved step %d", trainer.global_step)
+            raise KeyboardInterrupt(f"stopped; {advice}" if folder else "")
         if not learner.scores:
             log.info("nothing to do: the budget counts all attempts, so raise it to go on")
-        log.info("done; the best was step %d; use it with --model %s", keeper.best_step, run_dir)
+        elif config["init"] and keeper.best_step == 0:
+            log.info("done; no step beat %s, so the best is that model unchanged", config["init"])
+        else:
+            log.info(
+                "done; the best was step %d; use it with --model %s", keeper.best_step, run_dir
+            )
     return run_dir
 
 
-def _has_progress(config: Config, material: Material) -> bool:
-    """Whether a resumed job has a checkpoint to go on from. Refuses what would spoil its best."""
+def _steps_done(config: Config, material: Material) -> int:
+    """The step from which a resumed job goes on. Refuses what would spoil its best."""
     best, last = (Path(config["run_dir"], name) for name in (checkpoint.BEST, checkpoint.LAST))
+    advice = f"to go on from {best.name}, use init="
     if not last.is_file():
         # A job killed between its first two saves has lost only an epoch.
         steps = checkpoint.read(best)["earmask"]["record"]["steps"] if best.is_file() else 0
         if steps > config["trainer"]["steps_per_epoch"]:
-            raise EarmaskError(f"{last}: is missing; to go on from {best.name}, use init=")
-        return False
+            raise EarmaskError(f"{last}: is missing; {advice}")
+        return 0
     try:
-        corpus = checkpoint.read(last)["earmask"]["record"]["corpus"]
+        record = checkpoint.read(last)["earmask"]["record"]
     except EarmaskError as error:
-        raise EarmaskError(f"{error}; to go on from {best.name}, use init=") from error
+        raise EarmaskError(f"{error}; {advice}") from error
     for part in ("valid_speech", "valid_noise"):
-        if corpus[part] != material.summary[part]:
+        if record["corpus"][part] != material.summary[part]:
             raise EarmaskError(f"{last}: the job's {part} has changed since; start anew with init=")
-    return True
+    return record["steps"]
 
 
 def _estimator(config: Config, material: Material) -> Estimator:
@@ -103,17 +117,21 @@ def _estimator(config: Config, material: Material) -> Estimator:
     return estimator
 
 
-def _trainer(
-    config: Config, run_dir: Path, callbacks: Sequence[Callback], quiet: bool
-) -> tuple[Trainer, Keeper]:
-    options = dict(config["trainer"])
+def _limits(options: dict[str, Any], run_dir: Path) -> tuple[Budget, Keeper]:
+    """Take our own settings out of the trainer's."""
     steps_per_epoch = options.pop("steps_per_epoch")
     max_epochs, max_steps, patience_epochs = (
         options.pop(key) or math.inf for key in ("max_epochs", "max_steps", "patience_epochs")
     )
     max_steps = min(max_steps, max_epochs * steps_per_epoch)
-    budget = Budget(max_steps, seconds_of(options.pop("max_time")), steps_per_epoch)
-    keeper = Keeper(run_dir, options.pop("select_by"), patience_epochs * steps_per_epoch)
+    return (
+        Budget(max_steps, seconds_of(options.pop("max_time")), steps_per_epoch),
+        Keeper(run_dir, options.pop("select_by"), patience_epochs * steps_per_epoch),
+    )
+
+
+def _trainer(options: dict[str, Any], config: Config, callbacks: list[Callback]) -> Trainer:
+    run_dir = Path(config["run_dir"])
     if options["accelerator"] == "auto":  # never Apple's GPU, which has no float64
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if options["precision"] == "auto":
@@ -129,13 +147,13 @@ def _trainer(
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     try:
         # To Lightning the job is one endless epoch: `Budget` ends it, and our epochs are steps.
-        trainer = Trainer(
+        return Trainer(
             max_epochs=-1,
-            val_check_interval=steps_per_epoch,
+            val_check_interval=config["trainer"]["steps_per_epoch"],
             check_val_every_n_epoch=None,
             # The starting model competes for best, so fine-tuning never ends on a worse one.
             num_sanity_val_steps=-1 if config["init"] else 0,
-            callbacks=[budget, *([] if quiet else [Reporter(budget)]), keeper, *callbacks],
+            callbacks=callbacks,
             logger=[
                 CSVLogger(run_dir, "logs", attempt),
                 TensorBoardLogger(run_dir, "logs", attempt, default_hp_metric=False),
@@ -149,7 +167,6 @@ def _trainer(
         )
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise EarmaskError(f"trainer: {' '.join(str(error).split())}") from error
-    return trainer, keeper
 
 
 def _record(config: Config, material: Material, trainer: Trainer) -> dict[str, Any]:

@@ -63,11 +63,10 @@ def claim_stimuli(args: Namespace, noises: Iterable[str]) -> None:
 def present(
     made: "Iterable[Stimulus]", listeners: "Mapping[str, Audiogram | None]", args: Namespace
 ) -> None:
-    from tqdm import tqdm
-
+    from earmask.progress import Progress
     from earmask.study.presentation import write_stimuli
 
-    made = tqdm(made, unit=" stimuli", disable=None, leave=False)
+    made = Progress("stimuli made:", None, made)
     manifest = write_stimuli(made, args.out, listeners, seed=args.seed, each_once=args.each_once)
     print(f"{len(manifest)} stimuli, and an order for each of {len(listeners)} listener(s)")
     if silent := [row["file"] for row in manifest if row["rms_dbfs"] is None]:

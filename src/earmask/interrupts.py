@@ -1,0 +1,22 @@
+"""Let work that cannot be repeated end in good order when it is told to stop."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+
+@contextmanager
+def stopping_gently(stop: Callable[[], object]) -> Iterator[None]:
+    """Answer Ctrl-C and `kill` with `stop`. A second Ctrl-C interrupts as usual."""
+
+    def handle(number: int, _: object) -> None:
+        if number == signal.SIGINT:
+            signal.signal(number, signal.default_int_handler)
+        stop()
+
+    with ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread():  # no other may set handlers
+            for number in (signal.SIGINT, signal.SIGTERM):
+                handlers.callback(signal.signal, number, signal.signal(number, handle))
+        yield

@@ -1,0 +1,49 @@
+"""A job for each combination of some settings, one after another."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from earmask.inference import checkpoint
+from earmask.interrupts import stopping_gently
+from earmask.training.config import combinations, configure, new_run_dir
+
+
+class Sweep:
+    """`commands[n]` holds the overrides of the job in `root`/n. All are checked at once."""
+
+    def __init__(self, overrides: Sequence[str]) -> None:
+        given = dict(override.partition("=")[::2] for override in overrides)
+        self.root = Path(given.get("resume") or given.get("run_dir") or new_run_dir()).expanduser()
+        keys = ("run_dir", "resume") if "resume" in given else ("run_dir",)
+        self._jobs = combinations([o for o in overrides if o.partition("=")[0] not in keys])
+        self.commands = [
+            [*job, *(f"{key}={self.root / str(number)}" for key in keys)]
+            for number, job in enumerate(self._jobs)
+        ]
+        for command in self.commands:
+            configure(command)
+
+    def run(self, number: int) -> bool:
+        """Whether the job succeeded. It gets a process, which it restarts for further devices."""
+        stopped = Event()
+        command = [sys.executable, "-m", "earmask", "train", *self.commands[number]]
+
+        def stop() -> None:
+            stopped.set()
+            job.terminate()
+
+        with subprocess.Popen(command) as job, stopping_gently(stop):
+            job.wait()
+        if stopped.is_set():
+            raise KeyboardInterrupt(f"stopped; to continue, repeat this with resume={self.root}")
+        return job.returncode == 0
+
+    def result(self, number: int) -> dict[str, Any]:
+        """What sets a finished job apart, and its best validation."""
+        own = [o for o in self._jobs[number] if any(o not in job for job in self._jobs)]
+        record = checkpoint.read(checkpoint.locate(self.root / str(number)))["earmask"]["record"]
+        return {"job": number, "settings": " ".join(own), "step": record["steps"]} | record["valid"]
