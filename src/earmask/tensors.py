@@ -1,4 +1,4 @@
-"""Habits of the signal-processing code: cached constants, full precision, and rows."""
+"""Habits of the signal-processing code: callers' arrays, cached constants and full precision."""
 
 from collections.abc import Callable
 from functools import cache, wraps
@@ -6,7 +6,10 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
+
+from earmask.errors import EarmaskError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -28,6 +31,27 @@ def constant(design: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
     return table
 
 
+def as_numbers(values: Tensor | ArrayLike) -> Tensor:
+    """A caller's tensor as it is, or a copy of an array."""
+    if isinstance(values, Tensor):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise EarmaskError(f"expected a tensor or an array of numbers, not {type(values).__name__}")
+    return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+
+
+def as_signal(values: Tensor | ArrayLike) -> Tensor:
+    """A caller's (..., samples) as a tensor of float32 or better."""
+    signal = as_numbers(values)
+    shape = tuple(signal.shape)
+    if not shape:
+        raise EarmaskError("expected a signal, (..., samples), not a single number")
+    if len(shape) > 1 and 0 < shape[-1] <= 8 < shape[-2]:
+        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
+    return signal.to(torch.promote_types(signal.dtype, torch.float32))
+
+
 def without_autocast(
     function: Callable[Concatenate[Tensor, P], R],
 ) -> Callable[Concatenate[Tensor, P], R]:
@@ -35,6 +59,7 @@ def without_autocast(
 
     @wraps(function)
     def wrapper(signal: Tensor, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        signal = as_numbers(signal)
         with torch.autocast(signal.device.type, enabled=False):
             return function(signal, *args, **kwargs)
 

@@ -17,6 +17,7 @@ import earmask
 from earmask.audio import read_mono, write_audio
 from earmask.cli.main import main
 from earmask.evaluation import pairing, report
+from earmask.evaluation.systems import unique_labels
 from earmask.metrics import count_units, si_sdr
 
 MIXED = "--speech speech --noise noise"
@@ -98,8 +99,7 @@ def test_scores_are_those_of_the_measures(speech, noise, capsys):
 
     out, err = capsys.readouterr()
     assert out.splitlines()[1].split()[:2] == ["unprocessed", f"{expected_stoi:.3f}"]
-    assert "1/1" in err
-    assert "warning" not in err
+    assert not err
     assert Page().tags.count("audio") == 6
 
 
@@ -192,6 +192,35 @@ def test_pairs_as_people_save_them_score_the_same(speech, noise, no_pictures):
     assert other == pytest.approx(golden, abs=0.001)
 
 
+def test_a_new_set_of_mixtures_replaces_the_old_and_nothing_else():
+    assert evaluate(f"{MIXED} --snr -5 5 --save-mixtures set") == 0
+    shutil.copy("clean/golden.wav", "set/noisy")
+    assert evaluate(f"{MIXED} --snr 0 --save-mixtures set --overwrite") == 0
+    assert evaluate(f"{MIXED} --snr 0 --save-mixtures fresh") == 0
+    kept, fresh = ({p.parts[1:] for p in Path(name).rglob("*.wav")} for name in ("set", "fresh"))
+    assert kept == {("noisy", "golden.wav"), *fresh}
+
+
+@pytest.mark.parametrize("kind", ["babble", "speech-shaped"])
+def test_noise_can_be_made_from_the_speech(no_pictures, kind):
+    assert evaluate(f"--speech speech --noise {kind} --snr 3 --model live healy2014") == 0
+    assert list(summary()["by_noise"]) == [kind]
+    overall = summary()["overall"]
+    assert overall["unprocessed"]["si_sdr_db"]["value"] == pytest.approx(3, abs=1)
+    assert {"live", "healy2014"} < overall.keys()
+
+
+def test_threads_change_no_score(no_pictures):
+    for threads in (2, 1):
+        assert evaluate(f"{MIXED} --threads {threads} -o {threads}") == 0
+    assert Path("1/scores.csv").read_bytes() == Path("2/scores.csv").read_bytes()
+
+
+def test_labels_tell_systems_apart():
+    paths = ["runs/sweep/0", "runs/a/last.ckpt", "live", "x/out", "y/out"]
+    assert unique_labels(paths) == ["sweep/0", "a/last.ckpt", "live", "x/out", "y/out"]
+
+
 def test_a_delay_and_a_rescaled_mixture_are_pointed_out(speech, noise, no_pictures, capsys):
     write_audio("tool/golden.wav", speech.roll(320), 16000)
     write_audio("noisy/golden.wav", (speech + noise) / 2, 16000)
@@ -231,7 +260,7 @@ def test_names_stay_text_and_the_report_stands_alone(speech, noise):
         (f"{MIXED} --save-mixtures .", "clean: already exists"),
         ("--speech clean --noise noise --save-mixtures . --overwrite", "lies in the input"),
         ("--speech missing --noise noise", "missing: no such folder"),
-        ("--speech speech --noise hush", "the noise is silent"),
+        ("--speech speech --noise hush", "zeros.wav: is silent"),
         ("--clean clean --noisy speech", "no file has a partner"),
     ],
 )

@@ -51,6 +51,7 @@ def test_the_filter_is_within_1_db_of_the_prescription(thresholds):
         "Subject,Frequency (Hz),dB HL\n" + "".join(f"A,{f},{h}\n" for f, h in SLOPING.items()),
         "Hz\tA\n" + "".join(f"{f}\t{h}\n" for f, h in SLOPING.items()),
         "frequency,threshold\n" + "".join(f"{f / 1000},{h}\n" for f, h in SLOPING.items()),
+        "id,250,500,1k,2k,4k,6k\nA,20,30,40,50,60,72.5\nMean,20,30,40,50,60,72.5\nSD,0,0,0,0,0,0\n",
         "250,500,1000,2000,4000,6000\n20,30,40,50,60,72.5\n",
     ],
 )

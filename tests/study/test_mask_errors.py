@@ -131,3 +131,4 @@ def test_the_commands_measure_present_and_fit(speech, tmp_path, monkeypatch):
     assert len(measured) == len(read_table("mask-errors/manifest.csv")) == 9 + 2 * 6
     for row in read_table("fit/conditions.csv"):
         assert row.number("lwhf_paper") == pytest.approx(measured[row[0], row.number(1)], abs=2e-3)
+    assert "'" not in (tmp_path / "fit/conditions.csv").read_text()  # −5 is a number, not text

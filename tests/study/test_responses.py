@@ -96,6 +96,7 @@ def test_another_feature_table_may_tell_sounds_apart_by_case(save):
         ("spoken,heard\ns,s\nS,S\n", "row 3, column 'spoken': S could be s or sh"),
         (",p,b\np,0.9,0.1\n", "row 2, column 'p': '0.9' is not a count"),
         (",p,b\np,1,2\nP,1,2\n", "row 3, column 1: 'P' has a row already"),
+        ("Response \\ Stimulus,p,b\np,1,2\n", "transpose"),
         ("said,typed\np,p\n", "needs the columns spoken and heard"),
     ],
 )

@@ -19,7 +19,7 @@ from torch.nn.functional import pad
 
 from earmask.auditory.gammatone import ORDER, RESPONSE_SAMPLES, impulse_responses, poles
 from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
-from earmask.tensors import as_rows, constant, without_autocast
+from earmask.tensors import as_rows, as_signal, constant, without_autocast
 
 _STATES = 2 * ORDER
 _DOUBLINGS = 4  # ringing is followed for 2⁴ hops, past the end of the impulse responses
@@ -80,6 +80,7 @@ def cochleagram(signal: Tensor) -> Tensor:
 
     (..., samples) at 16 kHz -> (..., samples // 160, 64).
     """
+    signal = as_signal(signal)
     frames = signal.shape[-1] // HOP_SAMPLES
     if frames == 0 or signal.numel() == 0:
         return signal.new_zeros(*signal.shape[:-1], frames, BANDS)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from earmask.auditory.cochleagram import cochleagram
 from earmask.errors import EarmaskError
+from earmask.tensors import as_signal
 
 _PAPER_CRITERIA_DB = {-3.0: -8.0, -5.0: -10.0, -8.0: -12.0, -12.0: -16.0}
 
@@ -25,10 +26,12 @@ def ratio_mask_of(speech_energy: Tensor, noise_energy: Tensor) -> Tensor:
     return (speech_energy / total).sqrt()
 
 
-def _cochleagrams(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+def as_sources(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """A caller's two parts of one mixture."""
+    speech, noise = as_signal(speech), as_signal(noise)
     if speech.shape[-1] != noise.shape[-1]:
-        raise EarmaskError(f"speech has {speech.shape[-1]} samples but noise {noise.shape[-1]}")
-    return cochleagram(speech), cochleagram(noise)
+        raise EarmaskError(f"speech has {speech.shape[-1]} samples, but noise {noise.shape[-1]}")
+    return speech, noise
 
 
 def ideal_binary_mask(
@@ -38,13 +41,14 @@ def ideal_binary_mask(
 
     With `relative`, the criterion is `lc_db` above each clip's own SNR.
     """
+    speech, noise = as_sources(speech, noise)
     criterion_db: float | Tensor = lc_db
     if relative:
         snr = speech.square().sum(-1) / noise.square().sum(-1)
         criterion_db = lc_db + 10 * snr.log10().nan_to_num(0, 10, -10)[..., None, None]
-    return binary_mask_of(*_cochleagrams(speech, noise), criterion_db)
+    return binary_mask_of(cochleagram(speech), cochleagram(noise), criterion_db)
 
 
 def ideal_ratio_mask(speech: Tensor, noise: Tensor) -> Tensor:
     """The IRM of premixed (..., samples) speech and noise at 16 kHz, as (..., frames, 64)."""
-    return ratio_mask_of(*_cochleagrams(speech, noise))
+    return ratio_mask_of(*map(cochleagram, as_sources(speech, noise)))

@@ -19,7 +19,7 @@ from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
 from earmask.errors import EarmaskError
 from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
 from earmask.state import State
-from earmask.tensors import as_rows, constant, without_autocast
+from earmask.tensors import as_numbers, as_rows, as_signal, constant, without_autocast
 
 _PASSBAND_GAIN = 2.0172  # the crests of Σ_c |G_c(f)|² from 100 to 6000 Hz
 _CPU_BLOCK_FRAMES = 64  # keeps the long spectra in cache
@@ -116,6 +116,7 @@ def resynthesise(mixture: Tensor, mask: Tensor, method: Resynthesis = Resynthesi
 
     The result has the mixture's length and timing. The last row of the mask holds to the end.
     """
+    mixture, mask = as_signal(mixture), as_numbers(mask)
     samples = mixture.shape[-1]
     frames = samples // HOP_SAMPLES
     if mask.shape[-2:] != (frames, BANDS):

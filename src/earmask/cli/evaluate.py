@@ -30,8 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mixed.add_argument(
         "--noise",
         type=Path,
-        metavar="PATH",
-        help="a file, or a folder whose subfolders are classes",
+        help="speech-shaped, babble, an audio file, or a folder whose subfolders are classes",
     )
     options.add_snrs(mixed, "default: -5 0 5")
     options.add_seed(mixed)

@@ -14,6 +14,7 @@ from earmask.audio import write_audio
 from earmask.data.cache import Clip, load_clips
 from earmask.data.corpus import split
 from earmask.data.drawing import Alteration, Drawer, Recipe
+from earmask.data.noises import LOOP_SAMPLES
 from earmask.data.sources import Recording, list_recordings, noise_of_pairs
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
@@ -21,7 +22,6 @@ from earmask.resources import SAMPLE_DIR
 
 log = logging.getLogger(__name__)
 _NAMES_SHOWN = 8
-_LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such noise
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _check_apart(train: list[Clip], valid: list[Clip]) -> None:
 
 
 def _write_loop(drawer: Drawer, cache_dir: Path) -> Path:
-    noise = drawer.noise(_LOOP_SAMPLES, np.random.default_rng(0))
+    noise = drawer.noise(LOOP_SAMPLES, np.random.default_rng(0))
     path = cache_dir / "loops" / f"{hashlib.sha256(noise.tobytes()).hexdigest()[:16]}.wav"
     if not path.exists():
         write_audio(path, 0.5 * noise / np.abs(noise).max(), SAMPLE_RATE)

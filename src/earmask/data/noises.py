@@ -8,6 +8,10 @@ from scipy import fft
 from earmask.errors import EarmaskError
 from earmask.grid import HIGH_HZ, SAMPLE_RATE
 
+SPEECH_NOISES = ("speech-shaped", "babble")
+LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such noise
+
+_BABBLE_TALKERS = 20
 _SPECTRUM_SAMPLES = 512
 _WAVETABLE_SAMPLES = 2048
 
@@ -41,15 +45,23 @@ def speech_shaped_noise(speech: np.ndarray, samples: int, rng: np.random.Generat
     return _shaped(fft.rfftfreq(size, 1 / SAMPLE_RATE), np.sqrt(power), samples, rng)
 
 
-def babble(
-    utterances: Sequence[np.ndarray], talkers: int, samples: int, rng: np.random.Generator
+def noise_of_speech(
+    kind: str, utterances: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    """The sum, at unit RMS, of `talkers` equally loud streams of utterances."""
+    """A 10 s loop of "speech-shaped" noise or of 20-stream "babble", all utterances alike."""
+    utterances = [unit_rms(utterance) for utterance in utterances]
+    if kind == "babble":
+        return _babble(utterances, LOOP_SAMPLES, rng)
+    return speech_shaped_noise(np.concatenate(utterances), LOOP_SAMPLES, rng)
+
+
+def _babble(utterances: Sequence[np.ndarray], samples: int, rng: np.random.Generator) -> np.ndarray:
+    """The sum, at unit RMS, of equally loud streams of utterances."""
     total = np.zeros(samples, np.float32)
-    for _ in range(talkers):
+    for _ in range(_BABBLE_TALKERS):
         position = None
         while position is None or position < samples:
-            utterance = unit_rms(utterances[int(rng.integers(len(utterances)))])
+            utterance = utterances[int(rng.integers(len(utterances)))]
             if position is None:
                 position, utterance = 0, utterance[rng.integers(len(utterance)) :]
             total[position : position + len(utterance)] += utterance[: samples - position]

@@ -1,6 +1,6 @@
 """Charts of scores by SNR and by noise, with their confidence intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -27,6 +27,7 @@ def snr_chart(tables: Mapping[float, Table], systems: Sequence[str]) -> Figure:
     for axes, key in zip(figure.subplots(1, len(CHARTED)), CHARTED, strict=True):
         for colour, marker, values, margins in _series(list(tables.values()), systems, key):
             axes.errorbar(list(tables), values, margins, color=colour, marker=marker, ms=4, lw=1)
+        axes.set_ylim(_limits(axes.get_ylim(), tables.values(), key))
         axes.set_xlabel("SNR (dB)")
         _decorate(axes, key)
     _legend(figure, systems)
@@ -44,6 +45,7 @@ def noise_chart(tables: Mapping[str, Table], systems: Sequence[str]) -> Figure:
         offsets = np.linspace(-0.3, 0.3, len(systems))
         for offset, (colour, marker, values, margins) in zip(offsets, series, strict=True):
             axes.errorbar(values, rows + offset, None, margins, marker, color=colour, ms=4, lw=1)
+        axes.set_xlim(_limits(axes.get_xlim(), tables.values(), key))
         for row in rows[::2]:
             axes.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", zorder=0)
         _decorate(axes, key)
@@ -65,6 +67,16 @@ def _series(
         points = [table.get(system, {}).get(key, (np.nan, np.nan))[:2] for table in tables]
         values, margins = MEASURES[key].scale * np.array(points).T
         yield *style, values, margins
+
+
+def _limits(drawn: tuple[float, float], tables: Iterable[Table], key: str) -> tuple[float, float]:
+    """Cut off intervals that would crush the values, as those from two utterances do."""
+    values = [row[key].value for table in tables for row in table.values() if key in row]
+    values = [MEASURES[key].scale * value for value in values if np.isfinite(value)]
+    if len(set(values)) < 2:
+        return drawn
+    room = 0.3 * np.ptp(values)
+    return max(drawn[0], min(values) - room), min(drawn[1], max(values) + room)
 
 
 def _decorate(axes: Axes, key: str) -> None:

@@ -1,21 +1,25 @@
 """Run every system over a set of mixtures."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
-
 from earmask.audio import write_audio
 from earmask.errors import EarmaskError
-from earmask.evaluation.mixtures import MixtureSet
+from earmask.evaluation.mixtures import Mixture, MixtureSet
+from earmask.evaluation.pairing import printable
 from earmask.evaluation.scoring import Result, delay_samples, score_mixture
 from earmask.evaluation.summary import Summary, summarise
 from earmask.evaluation.systems import System, run_systems
 from earmask.grid import SAMPLE_RATE
+from earmask.progress import Progress
+from earmask.threads import map_on_cores
 
 DELAY_PROBES = 15
+
+_Scored = tuple[list[Result], dict[str, int]]  # with each system's delay, if it was probed
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,27 @@ def evaluate(
 
     A mixture for which any file is unusable is left out for all, so that the rows stay comparable.
     """
-    results: list[Result] = []
-    delays: dict[str, list[int]] = {label: [] for label in systems}
-    for name, make in tqdm(mixtures.items(), "scoring", unit=" mixtures", mininterval=1):
+
+    def score(numbered: tuple[int, tuple[str, Mixture]]) -> _Scored | EarmaskError:
+        number, (name, mixture) = numbered
         try:
-            mixture = make()
             outputs, ideal = run_systems(name, mixture, systems, lc_db)
         except EarmaskError as error:
-            problems.append(str(error))
-            continue
-        results += score_mixture(name, mixture, outputs, ideal, with_pesq)
-        for label, probes in delays.items():
-            if len(probes) < DELAY_PROBES and mixture.clean.any():
-                probes.append(delay_samples(outputs[label].audio, mixture.clean))
+            return error
+        probed = systems if number < DELAY_PROBES and mixture.clean.any() else {}
+        delays = {label: delay_samples(outputs[label].audio, mixture.clean) for label in probed}
+        return score_mixture(name, mixture, outputs, ideal, with_pesq), delays
+
+    results: list[Result] = []
+    delays: dict[str, list[int]] = {label: [] for label in systems}
+    with closing(map_on_cores(score, enumerate(_made(mixtures, "scoring", problems)))) as outcomes:
+        for outcome in outcomes:
+            if isinstance(outcome, EarmaskError):
+                problems.append(str(outcome))
+                continue
+            results += outcome[0]
+            for label, delay in outcome[1].items():
+                delays[label].append(delay)
     if not results:
         raise EarmaskError(f"no mixture could be scored; {problems[-1]}")
 
@@ -74,20 +86,30 @@ def evaluate(
     ]
     scored = {result.mixture: mixtures[result.mixture] for result in results}
     summary = summarise(results, measured_snr=not results[0].noise)
-    problems = list(dict.fromkeys(problems))  # a bad utterance fails at every SNR
+    problems = sorted(set(problems))  # a bad utterance fails at every SNR
     return Evaluation(scored, systems, lc_db, results, summary, problems, warnings)
 
 
 def save_mixtures(mixtures: MixtureSet, folder: Path, problems: list[str]) -> int:
-    """Write each mixture under `folder`/clean and `folder`/noisy as float WAV, and count them."""
-    written = 0
-    for name, make in tqdm(mixtures.items(), "writing", unit=" mixtures", mininterval=1):
-        try:
-            mixture = make()
-        except EarmaskError as error:
-            problems.append(str(error))
-            continue
+    """Write each mixture under `folder`/clean and `folder`/noisy as float WAV, and count them.
+
+    Mixtures of an earlier set are removed, as they would be scored with these.
+    """
+    written = set()
+    for name, mixture in _made(mixtures, "writing", problems):
         write_audio(folder / "clean" / f"{name}.wav", mixture.clean, SAMPLE_RATE)
         write_audio(folder / "noisy" / f"{name}.wav", mixture.noisy.audio, SAMPLE_RATE)
-        written += 1
-    return written
+        written.add(name)
+    for part in ("clean", "noisy") if written else ():
+        for path in list(folder.glob(f"{part}/*__*__[+-]*dB__seed*.wav")):
+            if printable(path.stem) not in written:
+                path.unlink()
+    return len(written)
+
+
+def _made(mixtures: MixtureSet, doing: str, problems: list[str]) -> Iterator[tuple[str, Mixture]]:
+    for name, make in Progress(doing, len(mixtures), mixtures.items()):
+        try:
+            yield name, make()
+        except EarmaskError as error:
+            problems.append(str(error))

@@ -15,12 +15,14 @@ from torch import Tensor
 
 from earmask.audio import find_audio, read_mono
 from earmask.data.mixing import noise_gain
+from earmask.data.noises import SPEECH_NOISES, noise_of_speech
 from earmask.errors import EarmaskError
 from earmask.evaluation.pairing import Clip, flat_name, named_files, partners, printable, read_clip
 from earmask.grid import SAMPLE_RATE
 
 MAX_SNR_DB = 100
 MAX_PEAK = 0.99
+_NOISE_UTTERANCES = 100  # from which a noise is made
 QUIET_STRETCH_DB = -30
 # Independent speech and noise correlate far less; more means that the speech is left in the noise.
 MAX_CORRELATION = 0.2
@@ -46,7 +48,8 @@ def mixed_set(
 ) -> MixtureSet:
     """Each utterance with one stretch of noise, at every whole-clip SNR.
 
-    The noise files share the utterances evenly. Files that cannot be used go to `problems`.
+    `noise_source` is a file, a folder, or one of `SPEECH_NOISES`. The noise files share the
+    utterances evenly. Files that cannot be used go to `problems`.
     """
     if not all(abs(snr_db) <= MAX_SNR_DB for snr_db in snrs_db):
         raise EarmaskError(f"an SNR must lie between {-MAX_SNR_DB} and {MAX_SNR_DB} dB")
@@ -54,20 +57,31 @@ def mixed_set(
         raise EarmaskError(f"the seed must be 0 or more, not {seed}")
     rng = np.random.default_rng(seed)
     utterances = list(named_files(speech_dir, problems).items())
-    noise_paths = [noise_source] if noise_source.is_file() else find_audio(noise_source)
-    noise_dir = noise_source.parent if noise_source.is_file() else noise_source
-    noises = _usable_noises(noise_paths, len(utterances), rng, problems)
-    order = rng.permutation(len(utterances)).tolist()
     # The set is ordered by noise and then by utterance, so each file is decoded once.
     read_speech, read_noise = lru_cache(1)(read_clip), lru_cache(1)(read_mono)
+    noises: list[tuple[str, Callable[[], np.ndarray]]]
+    if str(noise_source) in SPEECH_NOISES and not noise_source.exists():
+        paths = _with_sound([path for _, path in utterances], _NOISE_UTTERANCES, rng, problems)
+        loop = noise_of_speech(str(noise_source), [read_mono(path) for path in paths], rng)
+        noises = [(str(noise_source), lambda: loop)]
+    else:
+        folder = noise_source.parent if noise_source.is_file() else noise_source
+        paths = [noise_source] if noise_source.is_file() else find_audio(noise_source)
+        noises = [
+            (_subfolder(path, folder) or flat_name(path, folder), partial(read_noise, path))
+            for path in _with_sound(paths, len(utterances), rng, problems)
+        ]
+    order = rng.permutation(len(utterances)).tolist()
 
-    def mix(index: int, noise_path: Path, noise_name: str, snr_db: float) -> Mixture:
+    def mix(
+        index: int, whole_noise: Callable[[], np.ndarray], noise_name: str, snr_db: float
+    ) -> Mixture:
         utterance, path = utterances[index]
         speech = read_speech(path).audio
         noise = torch.zeros_like(speech)
         if speech.any():
             stretch_rng = np.random.default_rng([seed, index])
-            noise = torch.from_numpy(_stretch(read_noise(noise_path), len(speech), stretch_rng))
+            noise = torch.from_numpy(_stretch(whole_noise(), len(speech), stretch_rng))
             noise = noise * noise_gain(speech, noise, snr_db)
             peak = float(torch.maximum(speech.abs(), (speech + noise).abs()).max())
             speech, noise = (part * min(1, MAX_PEAK / peak) for part in (speech, noise))
@@ -75,13 +89,12 @@ def mixed_set(
         return Mixture(utterance, noise_name, snr_db, speech, noisy, noise)
 
     mixtures: MixtureSet = {}
-    for turn, path in enumerate(noises):
-        noise_name = _subfolder(path, noise_dir) or flat_name(path, noise_dir)
+    for turn, (noise_name, whole_noise) in enumerate(noises):
         for index in sorted(order[turn :: len(noises)]):
             for snr_db in snrs_db:
                 # The name tells the whole recipe, so files made from another set will not pair.
                 name = f"{utterances[index][0]}__{noise_name}__{snr_db:+g}dB__seed{seed}"
-                mixtures[name] = partial(mix, index, path, noise_name, snr_db)
+                mixtures[name] = partial(mix, index, whole_noise, noise_name, snr_db)
     return mixtures
 
 
@@ -102,7 +115,7 @@ def paired_set(clean_dir: Path, noisy_dir: Path, problems: list[str]) -> Mixture
     return {name: partial(pair, name, path) for name, path in noisy_paths.items()}
 
 
-def _usable_noises(
+def _with_sound(
     paths: Sequence[Path], most: int, rng: np.random.Generator, problems: list[str]
 ) -> list[Path]:
     """Up to `most` of the files that hold sound, in random order."""
@@ -110,14 +123,14 @@ def _usable_noises(
     for index in rng.permutation(len(paths)):
         try:
             if not read_mono(paths[index]).any():
-                raise EarmaskError(f"{paths[index]}: the noise is silent")
+                raise EarmaskError(f"{paths[index]}: is silent")
             usable.append(paths[index])
         except EarmaskError as error:
             problems.append(str(error))
         if len(usable) == most:
             break
     if not usable:
-        raise EarmaskError(f"no noise file can be used; {problems[-1]}")
+        raise EarmaskError(f"no file can serve as noise; {problems[-1]}")
     return usable
 
 

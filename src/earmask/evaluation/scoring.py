@@ -104,7 +104,9 @@ def _reason(key: str, value: float, mixture: Mixture, output: Output) -> str:
         return "infinite: the output is " + ("exact" if value > 0 else "unrelated to the speech")
     if key not in SIGNAL_MEASURES:
         if mixture.noise is None:
-            return "the noisy file is not the clean one plus noise: their gain or timing differs"
+            return (
+                "the noisy file is not the clean one plus noise: it is rescaled, delayed or swapped"
+            )
         return "the ideal mask is all zeros or all ones"
     if not output.audio.any():
         return "the output is silent"

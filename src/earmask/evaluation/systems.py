@@ -1,5 +1,6 @@
 """What can be scored: a model, a folder of enhanced files, and the baselines."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ UNPROCESSED = "unprocessed"
 IDEAL_BINARY = "ideal binary mask"
 IDEAL_RATIO = "ideal ratio mask"
 BASELINES = (UNPROCESSED, IDEAL_BINARY, IDEAL_RATIO)
+_ANONYMOUS = re.compile(r"\d+|best\.ckpt|last\.ckpt")  # a job of a sweep, or a run's checkpoint
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,13 @@ def run_systems(
 
 
 def unique_labels(paths: Sequence[str]) -> list[str]:
-    """The last part of each system's path, or the whole where another ends the same."""
-    short = [Path(path).name for path in paths]
+    """The end of each system's path that tells what it is, or the whole where another shares it."""
+    short = [
+        str(Path(*Path(path).parts[-2:]))
+        if _ANONYMOUS.fullmatch(Path(path).name)
+        else Path(path).name
+        for path in paths
+    ]
     labels: list[str] = []
     for name, path in zip(short, paths, strict=True):
         label = printable(name if name and short.count(name) == 1 else path)

@@ -77,6 +77,7 @@ def _arma_ringing() -> np.ndarray:
     return np.array(rows[2:])
 
 
+@without_autocast
 def splice(values: Tensor) -> Tensor:
     """Rows t − 2 to t + 2 side by side: (..., frames, n) -> (..., frames, 5·n)."""
     spliced = splice_frames(_with_edges(values, SPLICE_REACH, SPLICE_REACH))

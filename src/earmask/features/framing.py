@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from earmask.grid import HOP_SAMPLES
-from earmask.tensors import as_rows, constant, without_autocast
+from earmask.tensors import as_rows, as_signal, constant, without_autocast
 
 FFT_SIZE = 512
 BINS = FFT_SIZE // 2 + 1
@@ -30,6 +30,7 @@ def power_spectra(samples: Tensor, window_samples: int, hop_samples: int = HOP_S
 @without_autocast
 def of_whole_clip(signal: Tensor, feature: Callable[[Tensor], Tensor]) -> Tensor:
     """Apply a feature of (batch, samples) to (..., samples) of any length, even none."""
+    signal = as_signal(signal)
     frames = signal.shape[-1] // HOP_SAMPLES
     rows = pad(as_rows(signal), (0, max(0, 2 * HOP_SAMPLES - signal.shape[-1])))
     values = feature(rows)[:, :frames]

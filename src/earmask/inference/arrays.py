@@ -9,12 +9,15 @@ import torch
 from torch import Tensor
 
 from earmask.errors import EarmaskError
+from earmask.tensors import as_numbers
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
 _MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in float32
 
 
 def checked_rate(sample_rate: float) -> int:
+    if np.ndim(sample_rate) or isinstance(sample_rate, str | None):
+        raise EarmaskError(f"the sample rate is a {type(sample_rate).__name__}, not a number")
     if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate != int(sample_rate):
         raise EarmaskError(
             f"the sample rate is {sample_rate} Hz, not a whole number from {MIN_RATE} to {MAX_RATE}"
@@ -52,14 +55,8 @@ def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tupl
     `earlier` is the form of the same stream's previous block.
     """
     is_numpy = not isinstance(audio, Tensor)
-    if is_numpy:
-        array = np.asarray(audio)
-        if array.dtype.kind not in "fi":
-            raise EarmaskError(
-                f"audio must be an array of floats or signed integers, not {array.dtype}"
-            )
-        audio = torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
-    if audio.is_complex() or not audio.dtype.is_signed:
+    audio = as_numbers(audio)
+    if audio.is_complex() or audio.dtype == torch.bool or not audio.dtype.is_signed:
         raise EarmaskError(
             f"audio must be an array of floats or signed integers, not {audio.dtype}"
         )

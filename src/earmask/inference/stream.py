@@ -27,11 +27,13 @@ _STEP_MULTIPLE = 8
 
 def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, float]:
     """The `binary` and `floor` of `Estimator.mask`."""
+    if not isinstance(mask, str):
+        raise EarmaskError("mask must be 'soft' or 'binary'; earmask.resynthesise applies your own")
     if mask not in MASKS:
         raise EarmaskError(f"mask must be 'soft' or 'binary', not {mask!r}")
     limit_db = math.inf if attenuation_limit_db is None else attenuation_limit_db
-    if not limit_db >= 0:
-        raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db}")
+    if isinstance(limit_db, str) or not limit_db >= 0:
+        raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db!r}")
     return mask == "binary", 10 ** (-limit_db / 20)
 
 

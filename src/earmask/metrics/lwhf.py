@@ -18,10 +18,11 @@ import torch
 from torch import Tensor
 
 from earmask.auditory import binary_mask_of, centre_frequencies_hz, cochleagram, impulse_responses
+from earmask.auditory.masks import as_sources
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
 from earmask.metrics.loudness import loudness
-from earmask.metrics.masks import check_same_grid
+from earmask.metrics.masks import on_one_grid
 from earmask.metrics.stft_grid import speech_presence_mask, stft_frequencies_hz, stft_power
 from earmask.tensors import constant
 
@@ -111,7 +112,7 @@ def lwhf_of(
     Units whose weights are zero, such as padding, do not count. Where the reference is empty the
     terms are NaN and their gradients zero.
     """
-    check_same_grid(mask, reference)
+    mask, reference = on_one_grid(mask, reference)
     mask, reference = mask.to(weights.mu.dtype), reference.to(weights.mu.dtype)
     present = weights.mu * reference
     total = present.sum((-2, -1))
@@ -135,10 +136,8 @@ def lwhf_terms(
     parameters: LwhfParameters = PAPER,
 ) -> LwhfTerms:
     """`lwhf` together with R₁ and R₂."""
-    if speech.shape[-1] != noise.shape[-1]:
-        raise EarmaskError(f"speech has {speech.shape[-1]} samples, but noise {noise.shape[-1]}")
-    dtype = torch.promote_types(speech.dtype, torch.float32)
-    speech, noise = speech.detach().to(dtype), noise.detach().to(dtype)
+    speech, noise = (source.detach() for source in as_sources(speech, noise))
+    noise = noise.to(speech.dtype)
     samples = speech.shape[-1]
     index = torch.arange(samples, device=speech.device)
     ends = index.new_full((), samples) if lengths is None else torch.as_tensor(lengths).to(index)

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
 from earmask.errors import EarmaskError
 from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
-from earmask.tensors import constant, without_autocast
+from earmask.tensors import as_numbers, as_signal, constant, without_autocast
 
 _PIECE_FRAMES = 64  # keeps the long spectra in cache
 
@@ -58,7 +58,7 @@ def count_units(mask: Tensor, reference: Tensor, frames: Tensor | None = None) -
 
     A soft mask counts in fractions. `frames` (...,) gives the lengths in a padded batch.
     """
-    check_same_grid(mask, reference)
+    mask, reference = on_one_grid(mask, reference)
     mask = mask.to(torch.promote_types(mask.dtype, torch.float32))
     present = reference.to(mask.dtype)
     absent = 1 - present
@@ -76,7 +76,8 @@ def ibm_modulated_snr(mask: Tensor, reference: Tensor, mixture: Tensor) -> Tenso
     s_I and s_M are `mixture` (..., samples) resynthesised through `reference` and through `mask`,
     (..., frames, 64). It is infinite where the masks are equal, and NaN where s_I is silent.
     """
-    check_same_grid(mask, reference)
+    mask, reference = on_one_grid(mask, reference)
+    mixture = as_signal(mixture)
     if mask.shape[-2:] != (mixture.shape[-1] // HOP_SAMPLES, BANDS):
         raise EarmaskError(f"a {tuple(mask.shape)} mask does not fit {mixture.shape[-1]} samples")
     reference = reference.to(mixture.dtype)
@@ -108,8 +109,10 @@ def _gated_energy(mixture: Tensor, mask: Tensor) -> Tensor:
     return (falling[..., :-1, :] + rising[..., 1:, :]).square().sum((-2, -1))
 
 
-def check_same_grid(mask: Tensor, reference: Tensor) -> None:
-    """Refuse masks that broadcasting would otherwise compare wrongly."""
+def on_one_grid(mask: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+    """A caller's masks as tensors. Refuses those that broadcasting would compare wrongly."""
+    mask, reference = as_numbers(mask), as_numbers(reference)
     if mask.shape[-2:] != reference.shape[-2:]:
         frames, bands = reference.shape[-2:]
         raise EarmaskError(f"the mask is {tuple(mask.shape)}, but must be (..., {frames}, {bands})")
+    return mask, reference

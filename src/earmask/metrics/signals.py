@@ -7,6 +7,7 @@ from torch import Tensor
 
 from earmask.errors import EarmaskError
 from earmask.grid import SAMPLE_RATE
+from earmask.tensors import as_signal
 
 # The ITU's program has room for 50 utterances and writes past its arrays on longer recordings.
 PESQ_LIMIT_S = 30
@@ -50,10 +51,10 @@ def pesq(estimate: Tensor, clean: Tensor) -> Tensor:
 
 def as_pair(estimate: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
     """Two signals of one length as tensors of one type, float32 at the least."""
-    estimate, clean = torch.as_tensor(estimate), torch.as_tensor(clean)
+    estimate, clean = as_signal(estimate), as_signal(clean)
     if estimate.shape[-1] != clean.shape[-1]:
         raise EarmaskError(
             f"the estimate has {estimate.shape[-1]} samples, but the clean speech {clean.shape[-1]}"
         )
-    dtype = torch.promote_types(torch.promote_types(estimate.dtype, clean.dtype), torch.float32)
+    dtype = torch.promote_types(estimate.dtype, clean.dtype)
     return estimate.to(dtype), clean.to(dtype)

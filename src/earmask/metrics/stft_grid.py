@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES, SAMPLE_RATE
 from earmask.metrics.loudness import loudness
+from earmask.tensors import as_numbers, as_signal
 
 BINS = FRAME_SAMPLES // 2 + 1
 PAPER_FRAME_SAMPLES = 240  # 20 ms at the paper's 12 kHz
@@ -25,6 +26,7 @@ def stft_frequencies_hz(device: torch.device | None = None) -> Tensor:
 
 def stft_power(signal: Tensor) -> Tensor:
     """P = |DFT|²·(240/320)², as the paper's DFT has it: (..., samples) to (..., frames, 161)."""
+    signal = as_signal(signal)
     spectrum = _stft(signal, signal.shape[-1] // HOP_SAMPLES)
     power = spectrum.real.square() + spectrum.imag.square()
     return power * (PAPER_FRAME_SAMPLES / FRAME_SAMPLES) ** 2
@@ -50,6 +52,7 @@ def resynthesise_stft(mixture: Tensor, mask: Tensor) -> Tensor:
 
     The last row of the mask holds to the end of the clip, so all ones returns the mixture.
     """
+    mixture, mask = as_signal(mixture), as_numbers(mask)
     samples = mixture.shape[-1]
     frames = samples // HOP_SAMPLES
     if frames == 0 or mask.shape[-2:] != (frames, BINS):

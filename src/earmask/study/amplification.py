@@ -19,6 +19,8 @@ def nal_r(audiogram: Mapping[float, float]) -> dict[int, float]:
     there, negative gains are kept, severe loss adds no term, 125 Hz copies 250 Hz and 8000 Hz
     copies 6000 Hz. A threshold that was not measured is interpolated in log frequency.
     """
+    if any(isinstance(value, str | None) for pair in audiogram.items() for value in pair):
+        raise EarmaskError(f"an audiogram maps numbers to numbers, unlike {dict(audiogram)}")
     measured_hz = sorted(audiogram)
     if not measured_hz or not 0 < measured_hz[0] <= 250 or measured_hz[-1] < 6000:
         found = ", ".join(f"{hz:g}" for hz in measured_hz) or "none"

@@ -8,7 +8,7 @@ from earmask.errors import EarmaskError
 from earmask.study.amplification import THRESHOLD_RANGE_DB, nal_r
 from earmask.study.consonants import NOTES
 from earmask.study.responses import LISTENER_ALIASES
-from earmask.tables import Row, Table, read_table
+from earmask.tables import Row, Table, column_name, read_table
 
 _ALIASES = {
     **LISTENER_ALIASES,
@@ -16,6 +16,7 @@ _ALIASES = {
     **dict.fromkeys(["threshold_db", "threshold_db_hl", "db_hl", "hl", "db"], "threshold"),
 }
 _FREQUENCY = re.compile(r"(?:f|hl)?(\d+(?:[.,]\d+)?(?:e\+\d\d?)?)(k?)(?:hz)?(?:\(.*\))?")
+_SUMMARIES = ("mean", "average", "median"), ("sd", "s_d", "std", "stdev", "se", "sem", "iqr")
 _RANGE_HZ = (100, 20_000)
 
 
@@ -38,6 +39,10 @@ def read_audiograms(path: str | Path) -> dict[str, dict[float, float]]:
         audiogram[hz] = row.number(column, "dB HL" if "hl" in row[column].lower() else "dB")
         if not low <= audiogram[hz] <= high:
             raise row.error(column, f"{row[column]} is outside {low} to {high} dB HL")
+    # A sheet's summary rows. Alone, "SD" may be initials, and "Mean" an audiogram to simulate.
+    means, spreads = ([n for n in audiograms if column_name(n) in names] for names in _SUMMARIES)
+    for name in means + spreads if means and spreads else ():
+        del audiograms[name]
     if not audiograms:
         raise EarmaskError(f"{path}: found neither a frequency column nor columns such as 250, 500")
     for listener, audiogram in audiograms.items():

@@ -10,16 +10,13 @@ from torch import Tensor
 
 from earmask.audio import find_audio, read_mono
 from earmask.data.mixing import noise_gain
-from earmask.data.noises import babble, speech_shaped_noise
+from earmask.data.noises import SPEECH_NOISES, noise_of_speech
 from earmask.errors import EarmaskError
 from earmask.grid import SAMPLE_RATE
 
-SPEECH_SHAPED, BABBLE = "speech-shaped", "babble"
 ITEM_RANGE_SECONDS = (0.1, 60)
 MAX_SECONDS = 3 * 3600
 MAX_SNR_DB = 60
-LOOP_SECONDS = 10
-BABBLE_TALKERS = 20
 _FAULTS_NAMED = 10
 
 # Each item's waveform at 16 kHz, by its path within the folder without the suffix.
@@ -62,16 +59,15 @@ def read_material(folder: str | Path) -> Material:
 
 def make_masker(noise: str | Path, material: Material, seed: int = 0) -> Masker:
     """Make "speech-shaped" noise or 20-stream "babble" from the material, or read a noise file."""
-    if noise not in (SPEECH_SHAPED, BABBLE):
-        if not Path(noise).is_file():
-            raise EarmaskError(f"{noise}: a noise is {SPEECH_SHAPED}, {BABBLE} or an audio file")
-        return Masker(Path(noise).stem, _read_sound(Path(noise), 1, MAX_SECONDS))
-    # Items are presented at one level, so each counts alike however loudly it was recorded.
-    items = [item / rms(item) for item in material.values()]
-    samples, rng = LOOP_SECONDS * SAMPLE_RATE, seeded(seed, noise)
-    if noise == BABBLE:
-        return Masker(BABBLE, babble(items, BABBLE_TALKERS, samples, rng))
-    return Masker(SPEECH_SHAPED, speech_shaped_noise(np.concatenate(items), samples, rng))
+    if noise in SPEECH_NOISES:
+        return Masker(
+            str(noise), noise_of_speech(str(noise), [*material.values()], seeded(seed, noise))
+        )
+    if not Path(noise).is_file():
+        raise EarmaskError(
+            f"{noise}: the noise must be {', '.join(SPEECH_NOISES)} or one audio file"
+        )
+    return Masker(Path(noise).stem, _read_sound(Path(noise), 1, MAX_SECONDS))
 
 
 def gain_for_snr(speech: Tensor, noise: Tensor, snr_db: float, name: str) -> Tensor:

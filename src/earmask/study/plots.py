@@ -30,12 +30,18 @@ _COLOURS = {"L": "#d55e00", "miss": "#d55e00", "T": "#0072b2", "fa": "#0072b2"}
 
 def confusion_figure(analysis: Analysis) -> Figure:
     """For each of the first 48 conditions, the percentage of each sound heard as each other."""
-    cells, sounds = list(analysis.confusions)[:MAX_PANELS], analysis.features.sounds
+    cells, total = (
+        list(analysis.confusions)[:MAX_PANELS],
+        np.sum([*analysis.confusions.values()], 0),
+    )
+    used = np.flatnonzero(total.sum(0) + total.sum(1))
+    sounds = [analysis.features.sounds[index] for index in used]
     columns = min(len(cells), 3)
     rows, side = math.ceil(len(cells) / columns), min(1 + 0.2 * len(sounds), 8)
     figure = Figure(figsize=(side * columns + 1, side * rows), layout="constrained")
     for number, cell in enumerate(cells, start=1):
-        counts, axes = analysis.confusions[cell], figure.add_subplot(rows, columns, number)
+        counts = analysis.confusions[cell][np.ix_(used, used)]
+        axes = figure.add_subplot(rows, columns, number)
         image = axes.imshow(100 * counts / counts.sum(1, keepdims=True).clip(1), "Blues")
         image.set_clim(0, 100)
         axes.set_xticks(range(len(sounds)), sounds, size=8, parse_math=False)

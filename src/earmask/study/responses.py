@@ -84,6 +84,12 @@ def _add_trials(responses: Responses, table: Table, features: FeatureTable) -> N
 def _matrix(table: Table, features: FeatureTable) -> Counter[tuple[int, int]]:
     columns: dict[int, int] = {}
     labels = table.index("spoken") or 0
+    corner = [_ALIASES.get(word, word) for word in table.columns[labels].split("_")]
+    if corner == ["heard", "spoken"]:
+        raise EarmaskError(
+            f"{table.path}: {table.headings[labels]!r} suggests a row for each sound heard; "
+            "transpose the matrix or, if its rows are the sounds spoken, clear that cell"
+        )
     for column, heading in enumerate(table.headings):
         blank = not heading and not any(row.get(column) for row in table)
         if blank or column == labels or table.columns[column] in (*_TOTALS, *NOTES):

@@ -37,11 +37,11 @@ def run(args: Namespace) -> int:
 
     scores = read_scores(args.scores) if args.scores else PAPER_SCORES
     material = read_material(args.speech)
-    trials = make_trials(material, make_masker(args.noise, material, args.seed), scores, args.seed)
-    fits = fit_lwhf(scores, trials, args.seed)
+    masker = make_masker(args.noise, material, args.seed)
+    fits = fit_lwhf(scores, make_trials(material, masker, scores, args.seed), args.seed)
     tables: dict[str, list[dict[str, Any]]] = {
         "conditions": [
-            {"condition": mask, "snr_db": f"{snr_db:g}", "score": score}
+            {"condition": mask, "snr_db": float(snr_db), "score": score}
             | {f"lwhf_{name}": float(result.lwhf[index]) for name, result in fits.items()}
             for index, ((mask, snr_db), score) in enumerate(scores.items())
         ],
@@ -56,6 +56,7 @@ def run(args: Namespace) -> int:
             for name, result in fits.items()
         ],
     }
+    print(f"LWHF is of the {len(material)} items in {args.speech}, in {masker.name}.\n")
     for name, rows in tables.items():
         outputs.show(rows)
         print()

@@ -20,7 +20,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_list(
         parser, "--percent", type=float, help="of units flipped at random (default: 25 50)"
     )
-    parser.add_argument("--stimuli", action="store_true", help="also write audio and orders")
+    parser.add_argument(
+        "--stimuli",
+        action="store_true",
+        help="also write audio and orders; the options below imply it",
+    )
     design.add_listeners(parser)
 
 

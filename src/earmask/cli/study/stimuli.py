@@ -5,6 +5,7 @@ example:
 """
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from earmask.cli import options, outputs
 from earmask.cli.study import design
@@ -14,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     outputs.add_folder(parser, "stimuli")
     design.add_speech(parser)
     options.add_list(
-        parser, "--noise", help="speech-shaped, babble or audio files (default: the first two)"
+        parser,
+        "--noise",
+        help="speech-shaped, babble, audio files or folders (default: the first two)",
     )
     options.add_snrs(parser, "default: -5 -8")
     design.add_listeners(parser)
@@ -27,11 +30,19 @@ def run(args: Namespace) -> int:
     design.claim_stimuli(args, noises)
     listeners = design.listeners_of(args)
 
-    from earmask.study.material import make_masker, read_material
+    from earmask.audio import find_audio
+    from earmask.data.noises import SPEECH_NOISES
+    from earmask.study.material import Masker, make_masker, read_material
     from earmask.study.stimuli import healy_stimuli
 
     model, material = options.load_model(args.model, args), read_material(args.speech)
-    maskers = [make_masker(noise, material, args.seed) for noise in noises]
+    maskers: list[Masker] = []
+    for noise in noises:
+        is_folder = noise not in SPEECH_NOISES and Path(noise).is_dir()
+        maskers += (
+            make_masker(one, material, args.seed)
+            for one in (find_audio(noise) if is_folder else [noise])
+        )
     snrs_db = list(dict.fromkeys(args.snr or [-5.0, -8.0]))
     design.present(healy_stimuli(material, maskers, snrs_db, model, args.seed), listeners, args)
     print(f"wrote {args.out}")
