@@ -45,4 +45,4 @@ def write_json(path: str | Path, document: object) -> None:
 
 def write_figure(path: str | Path, figure: "Figure") -> None:
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=110)
+        figure.savefig(partial, dpi=110, pil_kwargs={"compress_level": 3})

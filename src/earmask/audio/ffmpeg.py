@@ -19,6 +19,7 @@ _ENCODINGS = {"pcm_s24le": "PCM_24", "pcm_s32le": "PCM_32", "pcm_f32le": "FLOAT"
 # The most by which a codec's delay and padding make a decoded length differ from the stated one.
 _PADDING_SAMPLES = 3072
 _M4A_CODECS = {"AAC": ("aac", "fltp"), "PCM_16": ("alac", "s16p"), "PCM_24": ("alac", "s32p")}
+_SAMPLE_FORMATS = {"float32": "flt", "int16": "s16", "int32": "s32"}
 _AAC_BITS_PER_SAMPLE = 3
 
 
@@ -110,9 +111,11 @@ class M4aEncoder:
         self._stream.bit_rate = _AAC_BITS_PER_SAMPLE * min(sample_rate, 48_000) * channels
         self._samples = 0
 
-    def write(self, block: Audio) -> None:
+    def write(self, block: np.ndarray) -> None:
         frame = av.AudioFrame.from_ndarray(
-            block.reshape(1, -1), format="flt", layout=self._stream.layout.name
+            block.reshape(1, -1),
+            format=_SAMPLE_FORMATS[block.dtype.name],
+            layout=self._stream.layout.name,
         )
         frame.sample_rate, frame.pts = self._stream.rate, self._samples
         self._samples += len(block)

@@ -59,14 +59,19 @@ class AudioInfo:
         return self.samples / self.sample_rate
 
 
-def quantise(audio: Audio, encoding: str) -> tuple[Audio, int]:
-    """Round to the steps of `encoding` and hold within its range; count the samples over ±1."""
+def quantise(audio: Audio, encoding: str) -> tuple[np.ndarray, int]:
+    """(samples, channels) in the steps and range of `encoding`, and the count of samples over ±1.
+
+    PCM comes as int16 or int32 at full scale: libsndfile converts floats slowly, and rounds down.
+    """
+    samples = np.ascontiguousarray(audio.T)
     if encoding in FLOAT_ENCODINGS:
-        return audio, 0
-    overs = int(np.count_nonzero(np.abs(audio) > 1))
+        return samples, 0
+    overs = int(np.count_nonzero(np.abs(samples) > 1))
     if encoding not in PCM_BITS:
         # libsndfile wraps round at full scale in µ-law and ADPCM.
-        return audio.clip(-_PCM_16_PEAK, _PCM_16_PEAK), overs
-    # libsndfile would round down rather than to the nearest step.
-    steps = 2.0 ** (PCM_BITS[encoding] - 1)
-    return np.rint(audio * steps).clip(-steps, steps - 1) / steps, overs
+        return samples.clip(-_PCM_16_PEAK, _PCM_16_PEAK), overs
+    bits = PCM_BITS[encoding]
+    steps, width = 2 ** (bits - 1), 16 if bits <= 16 else 32
+    scaled = samples * (np.float64(steps) if bits > 24 else np.float32(steps))
+    return np.rint(scaled).clip(-steps, steps - 1).astype(f"int{width}") << (width - bits), overs

@@ -134,9 +134,9 @@ class PipeWriter:
             pipe.write(description + b"data" + _UNKNOWN_SIZE)
 
     def write(self, block: Audio) -> None:
-        block, overs = quantise(block, self.encoding)
+        samples, overs = quantise(block, self.encoding)
         self.clipped_samples += overs
         data = BytesIO()
-        soundfile.write(data, block.T, self._sample_rate, self.encoding, "LITTLE", "RAW")
+        soundfile.write(data, samples, self._sample_rate, self.encoding, "LITTLE", "RAW")
         self._pipe.write(data.getbuffer())
         self._pipe.flush()

@@ -59,7 +59,7 @@ class AudioWriter:
         for start in range(0, block.shape[1], _LONGEST_WRITE_SAMPLES):
             piece, overs = quantise(block[:, start : start + _LONGEST_WRITE_SAMPLES], self.encoding)
             self.clipped_samples += overs
-            self._encoder.write(np.ascontiguousarray(piece.T))
+            self._encoder.write(piece)
 
     def __enter__(self) -> Self:
         self._session = self._open()

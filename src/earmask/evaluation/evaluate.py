@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from earmask.evaluation.summary import Summary, summarise
 from earmask.evaluation.systems import System, run_systems
 from earmask.grid import SAMPLE_RATE
 from earmask.progress import Progress
-from earmask.threads import map_on_cores
+from earmask.threads import map_on_cores, process_pool
 
 DELAY_PROBES = 15
 
@@ -62,11 +62,15 @@ def evaluate(
             return error
         probed = systems if number < DELAY_PROBES and mixture.clean.any() else {}
         delays = {label: delay_samples(outputs[label].audio, mixture.clean) for label in probed}
-        return score_mixture(name, mixture, outputs, ideal, with_pesq), delays
+        return score_mixture(name, mixture, outputs, ideal, pesq_processes), delays
 
     results: list[Result] = []
     delays: dict[str, list[int]] = {label: [] for label in systems}
-    with closing(map_on_cores(score, enumerate(_made(mixtures, "scoring", problems)))) as outcomes:
+    made = enumerate(_made(mixtures, "scoring", problems))
+    with (
+        process_pool() if with_pesq else nullcontext() as pesq_processes,
+        closing(map_on_cores(score, made)) as outcomes,
+    ):
         for outcome in outcomes:
             if isinstance(outcome, EarmaskError):
                 problems.append(str(outcome))

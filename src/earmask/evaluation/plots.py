@@ -39,14 +39,20 @@ def enhancement_figure(
     gain = draw_mask(middle, mask, "Mask", frame_rate)
     draw_cochleagram(bottom, enhanced, "Enhanced", peak, frame_rate)
     for image, axes, label in ((level, top, "dB"), (gain, middle, "gain"), (level, bottom, "dB")):
-        figure.colorbar(image, ax=axes, label=label, pad=0.01, aspect=10)
+        figure.colorbar(image, cax=figure.add_axes(_beside(axes)), label=label)
     return figure
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels above one time axis."""
-    figure = Figure(figsize=(9, 0.4 + 1.9 * count), layout="constrained")
-    axes = list(figure.subplots(count, sharex=True, squeeze=False)[:, 0])
+    height = 0.4 + 1.9 * count
+    # Fixed margins, as finding them takes longer than all the rest.
+    margins = {"left": 0.07, "right": 0.9, "bottom": 0.5 / height, "top": 1 - 0.35 / height}
+    figure = Figure(figsize=(9, height))
+    grid = figure.subplots(
+        count, sharex=True, squeeze=False, gridspec_kw=margins | {"hspace": 0.27}
+    )
+    axes = list(grid[:, 0])
     axes[-1].set_xlabel("Time (s)")
     return figure, axes
 
@@ -79,6 +85,11 @@ def draw_mask_errors(axes: Axes, mask: ArrayLike, ideal: ArrayLike, title: str) 
     return image
 
 
+def _beside(axes: Axes) -> tuple[float, float, float, float]:
+    box = axes.get_position()
+    return box.x1 + 0.012, box.y0, 0.016, box.height
+
+
 def _narrow(units: ArrayLike) -> NDArray[np.floating]:
     """Average neighbouring frames down to what a picture can show."""
     units = np.asarray(units, dtype=np.float32)
@@ -109,5 +120,5 @@ def _draw(
     bands = np.interp(TICKS_HZ, centre_frequencies_hz().numpy(), np.arange(BANDS))
     axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in TICKS_HZ])
     axes.set_ylabel("kHz")
-    axes.set_title(title, loc="left", parse_math=False)
+    axes.set_title(title, loc="left", y=1, parse_math=False)
     return image

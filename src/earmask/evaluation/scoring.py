@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import torch
@@ -36,12 +37,12 @@ def score_mixture(
     mixture: Mixture,
     outputs: Mapping[str, Output],
     ideal: Ideal | None,
-    with_pesq: bool,
+    pesq_processes: Executor | None,
 ) -> list[Result]:
-    """One result for each of `outputs`."""
+    """One result for each of `outputs`. PESQ is scored only if there are processes for it."""
     unscorable = _unscorable(mixture.clean)
     estimates = torch.stack([output.audio for output in outputs.values()])
-    signal_scores = _signal_scores(estimates, mixture.clean, with_pesq)
+    signal_scores = _signal_scores(estimates, mixture.clean, pesq_processes)
     results = []
     for index, (system, output) in enumerate(outputs.items()):
         values = {key: float(scores[index]) for key, scores in signal_scores.items()}
@@ -72,10 +73,12 @@ def delay_samples(estimate: Tensor, clean: Tensor) -> int:
     return peak if peak < points // 2 else peak - points
 
 
-def _signal_scores(estimates: Tensor, clean: Tensor, with_pesq: bool) -> dict[str, Tensor]:
+def _signal_scores(
+    estimates: Tensor, clean: Tensor, processes: Executor | None
+) -> dict[str, Tensor]:
     stoi, estoi = metrics.stoi_and_estoi(estimates, clean)
     scores = {"stoi": stoi, "estoi": estoi, "si_sdr_db": metrics.si_sdr(estimates, clean)}
-    return (scores | {"pesq": metrics.pesq(estimates, clean)}) if with_pesq else scores
+    return (scores | {"pesq": metrics.pesq(estimates, clean, processes)}) if processes else scores
 
 
 def _mask_scores(

@@ -1,13 +1,16 @@
 """Measures of quality that compare an estimate of the speech with the clean speech."""
 
 import math
+from concurrent.futures import Executor
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from earmask.errors import EarmaskError
 from earmask.grid import SAMPLE_RATE
-from earmask.tensors import as_signal
+from earmask.tensors import as_rows, as_signal
 
 # The ITU's program has room for 50 utterances and writes past its arrays on longer recordings.
 PESQ_LIMIT_S = 30
@@ -26,10 +29,11 @@ def si_sdr(estimate: Tensor, clean: Tensor) -> Tensor:
     return 10 * torch.log10(target.square().sum(-1) / (estimate - target).square().sum(-1))
 
 
-def pesq(estimate: Tensor, clean: Tensor) -> Tensor:
+def pesq(estimate: Tensor, clean: Tensor, processes: Executor | None = None) -> Tensor:
     """Wide-band PESQ (ITU-T P.862.2) of 16 kHz signals, (..., samples) to (...,), on the CPU.
 
     NaN where either is silent, under a quarter of a second or over 30 s, or PESQ finds no speech.
+    The ITU's program holds Python's lock, so only `processes` can spread it over the cores.
     """
     try:
         import pesq as itu
@@ -39,13 +43,12 @@ def pesq(estimate: Tensor, clean: Tensor) -> Tensor:
     estimate, clean = torch.broadcast_tensors(*as_pair(estimate, clean))
     scores = torch.full(clean.shape[:-1], math.nan)
     if 0 < clean.shape[-1] <= PESQ_LIMIT_S * SAMPLE_RATE:
-        rows = (x.detach().cpu().reshape(-1, x.shape[-1]).numpy() for x in (estimate, clean))
-        for index, (degraded, reference) in enumerate(zip(*rows, strict=True)):
-            if degraded.any() and reference.any():
-                score = itu.pesq(
-                    SAMPLE_RATE, reference, degraded, "wb", itu.PesqError.RETURN_VALUES
-                )
-                scores.view(-1)[index] = score if score > 0 else math.nan  # errors are negative
+        degraded, reference = (as_rows(x.detach()).cpu().numpy() for x in (estimate, clean))
+        rows = np.flatnonzero(degraded.any(1) & reference.any(1))
+        score = partial(itu.pesq, SAMPLE_RATE, mode="wb", on_error=itu.PesqError.RETURN_VALUES)
+        values = (processes.map if processes else map)(score, reference[rows], degraded[rows])
+        for row, value in zip(rows, values, strict=True):
+            scores.view(-1)[row] = value if value > 0 else math.nan  # errors are negative
     return scores.to(clean.device)
 
 

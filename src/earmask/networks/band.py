@@ -65,8 +65,17 @@ class _Block(nn.Module):
             sequences = sequences.float()
         names = f"{self.name}.hidden", f"{self.name}.cell"
         rest = sequences.new_zeros(1, batch * groups, width)
-        with torch.autocast("cuda", enabled=False):
-            output, last = self.memory(sequences, tuple(state.get(name, rest) for name in names))
+        past = [state.get(name, rest) for name in names]
+        if x.is_cpu and not torch.compiler.is_exporting() and steps == 1:
+            # For a stream's single step, laying the weights out costs more than using them.
+            cell = torch.lstm_cell(
+                sequences[0], [one[0] for one in past], *self.memory.parameters()
+            )
+            last = [one[None] for one in cell]
+            output = last[0]
+        else:
+            with torch.autocast("cuda", enabled=False):
+                output, last = self.memory(sequences, tuple(past))
         state.update(zip(names, last, strict=True))
         return output.to(x.dtype).view(steps, batch, groups, width).transpose(0, 1)
 

@@ -18,6 +18,7 @@ from earmask.study.amplification import nal_r, nal_r_filter
 from earmask.study.material import rms, seeded
 from earmask.study.responses import Cell
 from earmask.tables import read_table, write_table
+from earmask.threads import map_on_cores
 
 LEVEL_DBFS = -26
 PEAK_DBFS = -1
@@ -61,12 +62,27 @@ def write_stimuli(
     filters = {sets[n]: nal_r_filter(aided[n]) if n in aided else np.ones(1) for n in listeners}
     _refuse_clashes(_slug(name) for name in listeners)
 
+    def levelled(stimulus: Stimulus) -> tuple[Stimulus, float]:
+        audio = stimulus.audio / (rms(stimulus.audio) or 1)
+        return stimulus._replace(audio=audio), abs(_filtered(audio, filters)).max()
+
+    def written(stimulus: Stimulus) -> list[dict[str, Any]]:
+        item, cell, audio, details = stimulus
+        rows = []
+        for name, shaped in zip(filters, _filtered(audio, filters), strict=True):
+            file = f"{name}/{_file(cell, item)}"
+            write_audio(folder / file, shaped, SAMPLE_RATE, "PCM_24")
+            levels = {"rms_dbfs": _db(rms(shaped)), "peak_dbfs": _db(abs(shaped).max())}
+            rows.append(
+                {"file": file, "item": item, **_design(cell), **levels, "seed": seed, **details}
+            )
+        return rows
+
     # The level depends on the last stimulus too, so they wait on disk rather than in memory.
     with tempfile.TemporaryFile() as spool:
         entries, peak = [], math.sqrt(2)
-        for item, cell, audio, details in stimuli:
-            audio = audio / (rms(audio) or 1)
-            peak = max(peak, *(abs(oaconvolve(audio, t, "same")).max() for t in filters.values()))
+        for (item, cell, audio, details), own_peak in map_on_cores(levelled, stimuli):
+            peak = max(peak, own_peak)
             np.save(spool, audio)
             entries.append((item, cell, details))
         _refuse_clashes(_file(cell, item) for item, cell, _ in entries)
@@ -76,16 +92,9 @@ def write_stimuli(
         for path in earlier:
             path.unlink(missing_ok=True)
         level = min(10 ** (LEVEL_DBFS / 20), 10 ** (PEAK_DBFS / 20) / peak)
-        manifest = []
         spool.seek(0)
-        for item, cell, details in entries:
-            audio = level * np.load(spool)
-            for name, taps in filters.items():
-                file, shaped = f"{name}/{_file(cell, item)}", oaconvolve(audio, taps, "same")
-                write_audio(folder / file, shaped, SAMPLE_RATE, "PCM_24")
-                levels = {"rms_dbfs": _db(rms(shaped)), "peak_dbfs": _db(abs(shaped).max())}
-                row = {"file": file, "item": item, **_design(cell), **levels, "seed": seed}
-                manifest.append({**row, **details})
+        again = (Stimulus(item, cell, level * np.load(spool), rest) for item, cell, rest in entries)
+        manifest = [row for rows in map_on_cores(written, again) for row in rows]
 
     tone = np.sin(2 * np.pi * 1000 / SAMPLE_RATE * np.arange(5 * SAMPLE_RATE))
     write_audio(folder / "calibration.wav", level * math.sqrt(2) * tone, SAMPLE_RATE, "PCM_24")
@@ -99,6 +108,13 @@ def write_stimuli(
         write_table(folder / "gains.csv", gains)
     write_table(folder / "manifest.csv", manifest)
     return manifest
+
+
+def _filtered(audio: np.ndarray, filters: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(filters, samples), without the filters' delay."""
+    longest = max(map(len, filters.values()))
+    taps = np.stack([np.pad(one, (longest - len(one)) // 2) for one in filters.values()])
+    return oaconvolve(audio[None], taps, axes=1)[:, longest // 2 :][:, : len(audio)]
 
 
 def _earlier_files(folder: Path) -> list[Path]:

@@ -64,7 +64,7 @@ def train(config: Config, callbacks: Sequence[Callback] = (), quiet: bool = Fals
             raise KeyboardInterrupt(f"stopped without a new checkpoint; {advice}") from None
         if budget.was_stopped and budget.progress < 1:
             log.info("saved step %d", trainer.global_step)
-            raise KeyboardInterrupt(f"stopped; {advice}" if folder else "")
+            raise KeyboardInterrupt(f"stopped; {advice}" if folder and not quiet else "")
         if not learner.scores:
             log.info("nothing to do: the budget counts all attempts, so raise it to go on")
         elif config["init"] and keeper.best_step == 0:

@@ -72,10 +72,8 @@ class Suite:
                     elif name == "network" or not is_repeat:
                         yield self._row(name, stage, model.name, batch, length_s)
         yield from map(self._streaming, models)
-        for name in exact if training else ():
-            batch = 256 if self.device.type == "cuda" else 4
-            step_s, audio_s = workloads.training_step_s(name, self.device, batch, 4 * self.budget_s)
-            yield Row("training", name, "auto", batch, audio_s, 1000 * step_s)
+        if training:
+            yield from map(self._training, exact)
 
     def _median_ms(self, stage: workloads.Stage) -> float:
         return 1000 * float(np.median(instruments.times_s(stage, self.device, self.budget_s)))
@@ -128,6 +126,13 @@ class Suite:
         median_ms, p99_ms = np.percentile(times_ms, [50, 99]).tolist()
         step_s = model.estimator.step_samples / SAMPLE_RATE
         return Row("stream", model.name, model.precision, 1, step_s, median_ms, p99_ms)
+
+    def _training(self, name: str) -> Row:
+        from earmask.evaluation.speed.training import training_step_s  # Lightning is slow to load
+
+        batch = 256 if self.device.type == "cuda" else 4
+        step_s, audio_s = training_step_s(name, self.device, batch, 4 * self.budget_s)
+        return Row("training", name, "auto", batch, audio_s, 1000 * step_s)
 
     def conditions(self) -> dict[str, Any]:
         """The hardware, the versions, and the ceilings measured so far."""

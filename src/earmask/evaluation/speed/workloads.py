@@ -1,31 +1,22 @@
 """The things that are timed, on the bundled speech and noise."""
 
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import Callback, Trainer
 from torch import Tensor
 
 from earmask.audio import find_audio, read_mono
 from earmask.auditory import cochleagram
-from earmask.evaluation.speed.instruments import clock_s
 from earmask.grid import SAMPLE_RATE
 from earmask.inference import Enhancer
 from earmask.metrics import lwhf
 from earmask.resources import SAMPLE_DIR
 from earmask.state import State
-from earmask.training.config import configure
-from earmask.training.job import train
 
 _INPUT_SETS = 3  # rotated, so that no call finds its input in the cache
-_TRAINING_WARM_UP_STEPS = 8
-_TRAINING_CLIP_S = 4
 
 
 @dataclass(frozen=True)
@@ -90,48 +81,3 @@ def streaming_step(model: Enhancer) -> Stage:
     speech, noise = speech_and_noise(1, 10, model.device)[0]
     steps = (speech + noise)[0].unfold(0, *[model.estimator.step_samples] * 2)
     return Stage(model.stream(SAMPLE_RATE).push, [(step,) for step in steps])
-
-
-class _Stopwatch(Callback):
-    """Times the steps after the warm-up, and then ends the job."""
-
-    def __init__(self, budget_s: float) -> None:
-        self._budget_s = budget_s
-        self.start_s = self.step_s = 0.0
-
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        timed_steps = trainer.global_step - _TRAINING_WARM_UP_STEPS
-        if timed_steps == 0:
-            self.start_s = clock_s(module.device)
-        # The loader works ahead, so a GPU needs many steps to show the rate that it can keep up.
-        elif timed_steps > 0 and timed_steps % (20 if module.on_gpu else 2) == 0:
-            elapsed_s = clock_s(module.device) - self.start_s
-            self.step_s = elapsed_s / timed_steps
-            trainer.should_stop |= elapsed_s > self._budget_s
-
-
-def training_step_s(
-    model: str, device: torch.device, batch: int, budget_s: float
-) -> tuple[float, float]:
-    """The time and the audio of a step, in seconds, in a real job that goes on from `model`."""
-    stopwatch = _Stopwatch(budget_s)
-    devices = [device.index or 0] if device.type == "cuda" else 1
-    with tempfile.TemporaryDirectory() as folder:
-        config = configure(
-            [
-                f"init={model}",
-                f"run_dir={Path(folder, 'run')}",
-                f"data.batch_size={batch}",
-                f"data.clip_s={_TRAINING_CLIP_S}",
-                f"data.shuffle_steps={1 if device.type == 'cuda' else 2}",
-                "data.valid_mixtures=1",
-                f"data.noise={SAMPLE_DIR / 'demo/noise.flac'}",
-                "mixing=varied",
-                f"trainer.accelerator={device.type}",
-                f"trainer.devices={devices}",
-                "trainer.steps_per_epoch=1000000",
-                "trainer.log_every_n_steps=100",
-            ]
-        )
-        train(config, [stopwatch], quiet=True)
-    return stopwatch.step_s, batch * _TRAINING_CLIP_S
