@@ -1,7 +1,8 @@
-"""Wall time and peak memory of `earmask enhance`, start-up included. Needs 3 GB of disk."""
+"""Wall time and peak memory of each command, start-up included. Needs 3 GB of disk."""
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,7 @@ def write_loop(path: Path, loop: np.ndarray, rate: int, channels: int, seconds: 
             file.write(loop.take(start + second, mode="wrap"))
 
 
-def main(model: str, folder: Path) -> None:
+def time_enhance(model: str, folder: Path) -> None:
     speech = np.concatenate([read_mono(path) for path in find_audio(SAMPLE_DIR / "speech")[::4]])
     noisy = 0.5 * (speech + np.resize(read_mono(SAMPLE_DIR / "demo/noise.flac"), len(speech)))
 
@@ -68,8 +69,33 @@ def main(model: str, folder: Path) -> None:
         enhance(label, "long.wav", channel_s=channels * seconds)
 
 
+def time_other_commands(model: str, folder: Path) -> None:
+    """On one bundled sentence, on all 71, and on ten copies of them."""
+    sentences = find_audio(SAMPLE_DIR / "speech")
+    for count in (1, 71, 710):
+        speech = folder / f"speech{count}"
+        speech.mkdir()
+        for number in range(count):
+            shutil.copy(sentences[number % len(sentences)], speech / f"{number}.opus")
+        for command in (
+            f"evaluate --noise babble --model {model}",
+            f"study stimuli --model {model}",
+            "study mask-errors",
+            "study fit",
+        ):
+            options = *command.split(), "--speech", speech, "-o", folder / "results"
+            report(f"{command.split(' --')[0]}, {count}", "-m", "earmask", *options)
+            shutil.rmtree(folder / "results")
+    report("demo", "-m", "earmask", "demo", "--model", model, "-o", folder / "demo")
+    report("export", "-m", "earmask", "export", "--model", model, "-o", folder / "model.onnx")
+    report(
+        "train, one step", "-m", "earmask", "train", "trainer.max_steps=1", f"run_dir={folder}/run"
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
-    with tempfile.TemporaryDirectory() as scratch:
-        main(parser.parse_args().model, Path(scratch))
+    for part in (time_enhance, time_other_commands):
+        with tempfile.TemporaryDirectory() as scratch:
+            part(parser.parse_args().model, Path(scratch))

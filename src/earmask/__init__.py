@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from earmask.inference import load
     from earmask.metrics import lwhf
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EarmaskError",
     "cochleagram",
