@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,14 @@ def lay_out_corpus():
         return root
 
     return lay_out
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """Even where the tests run as a background job, which ignores it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture

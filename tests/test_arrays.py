@@ -1,4 +1,4 @@
-"""Every public function of signals takes NumPy's arrays, and refuses samples-first stereo."""
+"""The functions of signals take NumPy's arrays, and refuse samples-first stereo."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ import torch
 
 import earmask
 from earmask import EarmaskError, metrics
+from earmask.metrics.loss import LwhfLoss
 
 # Of speech, noise and a mask.
 FUNCTIONS = {
@@ -17,6 +18,7 @@ FUNCTIONS = {
     "rasta_plp": lambda s, n, m: earmask.features.rasta_plp(s),
     "mfcc": lambda s, n, m: earmask.features.mfcc(s),
     "lwhf": lambda s, n, m: earmask.lwhf(m, s, n),
+    "loss": lambda s, n, m: LwhfLoss()(m, s, n),
     "stoi": lambda s, n, m: metrics.stoi(s + n, s),
     "si_sdr": lambda s, n, m: metrics.si_sdr(s + n, s),
     "ibm_snr": lambda s, n, m: metrics.ibm_modulated_snr(m, m > 0.5, s),

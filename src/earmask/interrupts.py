@@ -18,5 +18,6 @@ def stopping_gently(stop: Callable[[], object]) -> Iterator[None]:
     with ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():  # no other may set handlers
             for number in (signal.SIGINT, signal.SIGTERM):
-                handlers.callback(signal.signal, number, signal.signal(number, handle))
+                if signal.getsignal(number) != signal.SIG_IGN:  # as for a script's background job
+                    handlers.callback(signal.signal, number, signal.signal(number, handle))
         yield

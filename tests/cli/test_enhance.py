@@ -185,6 +185,15 @@ def test_short_files_share_a_pass_and_each_gets_its_own_result(
         np.testing.assert_allclose(mask, model.estimate_mask(audio, rate), atol=1e-3)
 
 
+@pytest.mark.parametrize("options", ["--precision bfloat16", "--model healy2014 --precision int8"])
+def test_a_files_result_does_not_depend_on_its_neighbours(enhance, save, options):
+    save("in/a.wav", "in/b.wav", "in/c.wav", samples=20_000)
+    enhance(f"in -o together {options}")
+    enhance(f"in/b.wav -o alone.wav {options}")
+    together, alone = (read_audio(name)[0] for name in ("together/b.wav", "alone.wav"))
+    assert np.abs(together - alone).max() <= (0 if "bfloat16" in options else 2**-13)
+
+
 def test_a_bad_file_does_not_spoil_its_batch(enhance, save, noisy):
     save("in/a.wav", "in/c.wav")
     write_audio("in/b.wav", 1e20 * noisy[:4000], 16_000)
@@ -270,6 +279,7 @@ def test_bad_files_are_named_and_the_rest_are_done(enhance, save, noisy, threads
 
 def test_rerun_continues_and_overwrite_replaces(enhance, save):
     save("in/a.wav", "in/b.wav")
+    os.utime("in/a.wav", (2**32, 2**32))  # from a recorder whose clock is wrong
     enhance("in -o out")
     first = tree("out")
     Path("out/a.wav").write_bytes(b"edited")
@@ -295,10 +305,11 @@ def test_another_recordings_output_does_not_count_as_done(enhance, save, arrival
     Path("in/b.wav").chmod(0o600)
     if arrival == "moved in":
         Path("elsewhere.wav").replace("in/a.wav")
+        os.utime("out/a.wav")  # only its length tells
     else:
         save("in/a.wav")
     lines = enhance("in -o out --format wav", status=1).splitlines()
-    assert "out/a.wav: is older than in/a.wav" in lines[0]
+    assert "out/a.wav: was not made from in/a.wav" in lines[0]
     assert "1 failed, 1 already there" in lines[1]
     assert tree("out").items() >= before.items()
 
@@ -413,7 +424,7 @@ def test_raw_pipe_answers_within_its_latency(model, noisy, snr_db):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_a_live_recording_keeps_it(model, noisy, snr_db, number):
+def test_stopping_a_live_recording_keeps_it(ctrl_c_works, model, noisy, snr_db, number):
     line = ["enhance", "-", "-o", "a.wav", "--rate", "16000", "--input-encoding", "float", *OPTIONS]
     with subprocess.Popen([*COMMAND, *line], stdin=subprocess.PIPE) as process:
         process.stdin.write(noisy.tobytes() + b"\0")  # stopped within a sample

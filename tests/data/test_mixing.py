@@ -124,3 +124,11 @@ def test_speech_shaped_noise_has_the_speechs_spectrum(speech):
         welch(x, nperseg=128)[1][1:56] for x in (noises.unit_rms(speech.numpy()), noise)
     )
     assert np.abs(10 * np.log10(actual / expected)).max() < 1.5
+
+
+def test_sixteen_bits_carry_a_batch_faithfully(material, snr_db):
+    drawer = material(*ALWAYS_BOTH).train
+    for index, pair in enumerate(zip(*mixtures(drawer), strict=True)):
+        for mixed, source in zip(pair, drawer.draw(0, 0, index)[:2], strict=True):
+            drawn = torch.from_numpy(source.samples)
+            assert snr_db(drawn / drawn.norm(), mixed / mixed.norm()) > 70

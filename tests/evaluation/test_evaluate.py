@@ -194,11 +194,12 @@ def test_pairs_as_people_save_them_score_the_same(speech, noise, no_pictures):
 
 def test_a_new_set_of_mixtures_replaces_the_old_and_nothing_else():
     assert evaluate(f"{MIXED} --snr -5 5 --save-mixtures set") == 0
-    shutil.copy("clean/golden.wav", "set/noisy")
+    theirs = "a__hiss__+5dB__seed0_enhanced.wav"
+    shutil.copy("clean/golden.wav", f"set/noisy/{theirs}")
     assert evaluate(f"{MIXED} --snr 0 --save-mixtures set --overwrite") == 0
     assert evaluate(f"{MIXED} --snr 0 --save-mixtures fresh") == 0
     kept, fresh = ({p.parts[1:] for p in Path(name).rglob("*.wav")} for name in ("set", "fresh"))
-    assert kept == {("noisy", "golden.wav"), *fresh}
+    assert kept == {("noisy", theirs), *fresh}
 
 
 @pytest.mark.parametrize("kind", ["babble", "speech-shaped"])

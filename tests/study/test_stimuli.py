@@ -1,4 +1,5 @@
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,8 +82,9 @@ def test_new_stimuli_leave_none_of_the_old_and_keep_other_files(tmp_path):
     write_stimuli(tones(), tmp_path / "used", {"A": SEVERE, "B": None})
     for name in ("used", "fresh"):
         write_audio(tmp_path / name / "unaided/x/mine.wav", TONE, 16000)
+        write_table(tmp_path / name / "orders/plan.csv", [{"listener": "A", "block": 1}])
         write_stimuli(tones("ab", "x"), tmp_path / name, {"C": None})
-    assert files("used") == files("fresh")
+    assert files("used") == files("fresh") >= {Path("orders/plan.csv"), Path("unaided/x/mine.wav")}
 
 
 @pytest.mark.parametrize("column", ["heard", "words correct"])

@@ -1,8 +1,10 @@
 import csv
+import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -76,7 +78,7 @@ def test_a_killed_job_resumes_to_the_same_weights(run, small, last, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_job_saves_its_last_step(run, small, last, tmp_path, number):
+def test_an_interrupted_job_saves_its_last_step(ctrl_c_works, run, small, last, tmp_path, number):
     class Interrupt(Callback):
         def on_train_batch_start(self, trainer, *_):
             if trainer.global_step == 5:
@@ -90,6 +92,21 @@ def test_an_interrupted_job_saves_its_last_step(run, small, last, tmp_path, numb
     resumed = train(configure([f"resume={tmp_path}/cut"]))
     assert "from step 6" in (resumed / "train.log").read_text()
     assert_same_weights(last(resumed), last(run("unbroken", *settings)))
+
+
+def test_a_scheduler_may_signal_every_process_of_a_sweep(small, last, tmp_path):
+    settings = ["data.workers=1", "trainer.max_time=600", "seed=0,1", f"run_dir={tmp_path}"]
+    with subprocess.Popen([*COMMAND, "-m", *small, *settings], start_new_session=True) as sweep:
+        while not (tmp_path / "0/last.ckpt").exists():
+            assert sweep.poll() is None
+            time.sleep(0.05)
+        os.killpg(sweep.pid, signal.SIGTERM)
+        assert sweep.wait(120) == 130
+    assert (
+        f"saved step {last(tmp_path / '0')['global_step']}"
+        in (tmp_path / "0/train.log").read_text()
+    )
+    assert not (tmp_path / "1").exists()
 
 
 def test_the_band_network_resumes_exactly_too(run, small, last, tmp_path):
@@ -217,12 +234,14 @@ def test_a_stored_run_folder_opens_and_resumes(network, last, tmp_path):
     """These folders stand for users' jobs from 0.1.0, on another machine. Never write them anew."""
     run_dir = shutil.copytree(Path(__file__).parent / "stored" / network, tmp_path / "moved")
     assert earmask.load(run_dir).record["steps"] == 4
-    settings = [*last(run_dir)["earmask"]["record"]["config"]["overrides"], "trainer.max_steps=7"]
-    cache = f"data.cache_dir={tmp_path}/cache"
-    train(configure([f"resume={run_dir}", "trainer.max_steps=7", cache]))
-    assert last(run_dir)["global_step"] == 7
-    resumed = last(run_dir)["earmask"]["record"]["valid"]
-    unbroken = last(train(configure([*settings, cache, f"run_dir={tmp_path}/unbroken"])))
-    assert resumed["loss"] == pytest.approx(
-        unbroken["earmask"]["record"]["valid"]["loss"], rel=0.02
+    before = last(run_dir)
+    train(
+        configure([f"resume={run_dir}", "trainer.max_steps=7", f"data.cache_dir={tmp_path}/cache"])
     )
+    after = last(run_dir)
+    assert after["global_step"] == 7
+    with pytest.raises(AssertionError):
+        assert_same_weights(before, after)
+    torch.testing.assert_close(before["state_dict"], after["state_dict"], atol=0.05, rtol=0)
+    old, new = (contents["optimizer_states"][0]["state"][0] for contents in (before, after))
+    assert new["step"] == 7 if network == "band" else (new["squares"] >= old["squares"]).all()

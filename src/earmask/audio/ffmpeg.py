@@ -65,6 +65,7 @@ class FfmpegDecoder:
             round(seconds * first.sample_rate),
             _CONTAINERS.get(name, name.upper()),
             encoding,
+            is_estimate=True,
         )
 
     def blocks(self, block_samples: int) -> Blocks:

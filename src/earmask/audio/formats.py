@@ -46,13 +46,14 @@ _PCM_16_PEAK = 1 - 2.0**-15
 
 @dataclass(frozen=True)
 class AudioInfo:
-    """What a header says. `samples` is per channel; some files give an estimate, or 0."""
+    """What a header says. `samples` is per channel; some files give 0, or an estimate."""
 
     sample_rate: int
     channels: int
     samples: int
     container: str
     encoding: str
+    is_estimate: bool = False
 
     @property
     def seconds(self) -> float:

@@ -109,10 +109,11 @@ class PipeReader:
 
 @contextmanager
 def standard_input(raw: AudioInfo | None) -> Iterator[PipeReader]:
-    """Ctrl-C or `kill` ends a stream that states no length: a live recording ends that way."""
+    """Ctrl-C or `kill` ends a pipe that states no length: a live recording ends that way."""
     with os.fdopen(os.dup(STDIN), "rb") as pipe:
         reader = PipeReader(pipe, raw)
-        with nullcontext() if reader.info.samples else stopping_gently(reader.stop):
+        is_live = not reader.info.samples and not pipe.seekable()
+        with stopping_gently(reader.stop) if is_live else nullcontext():
             yield reader
 
 

@@ -124,7 +124,7 @@ def resynthesise(mixture: Tensor, mask: Tensor, method: Resynthesis = Resynthesi
     if frames == 0:
         return mixture.clone()
     leading = torch.broadcast_shapes(mixture.shape[:-1], mask.shape[:-2])
-    mask = mask.to(mixture.dtype).expand(*leading, -1, -1).reshape(-1, frames, BANDS)
+    mask = mask.to(mixture).expand(*leading, -1, -1).reshape(-1, frames, BANDS)
     delay_frames = method.lookahead_frames + 1
     mask = pad(mask, (0, 0, 0, delay_frames + 1), mode="replicate")
     block = pad(as_rows(mixture.expand(*leading, -1)), (0, mask.shape[1] * HOP_SAMPLES - samples))

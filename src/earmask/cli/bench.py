@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_list(parser, "--seconds", type=float, metavar="S", help="clip lengths")
     add("--budget", type=float, default=0.5, metavar="S", help="a measurement (default: 0.5)")
     add("--no-training", action="store_true", help="leave out the training steps")
-    outputs.add_folder(parser, _OWN_FOLDER.name, "replace an earlier benchmark in another folder")
+    outputs.add_folder(parser, _OWN_FOLDER, "replace an earlier benchmark in the -o given")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         raise EarmaskError(f"clips must last 0.1 s or more, and a batch at most {limit_s} s in all")
     if not 0 < args.budget <= 60:
         raise EarmaskError(f"--budget is {args.budget}, not above 0 and up to 60 s")
-    outputs.claim(args.out, _FILES, args.overwrite or args.out == _OWN_FOLDER)
+    outputs.claim(args.out, _FILES, args.overwrite or args.out is _OWN_FOLDER)
     args.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the work
     json_path, plot_path = (args.out / name for name in _FILES)
 

@@ -118,7 +118,7 @@ def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], args: Namespace) -> i
     stale = dict.fromkeys(job for job in jobs if not args.overwrite and job.has_stale_audio())
     for job in stale:
         outputs.say(
-            f"error: {job.audio}: is older than {job.source}; delete it, or add --overwrite"
+            f"error: {job.audio}: was not made from {job.source} as it is now; delete it to redo it"
         )
     if not args.overwrite:
         jobs = [job.unfinished() for job in jobs if job not in stale]
@@ -145,7 +145,7 @@ def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job
     from earmask.progress import Progress
 
     headers = read_headers(jobs)
-    batches = in_batches(jobs, headers, enhancer.block_s)
+    batches = in_batches(jobs, headers, enhancer.batch_s)
     total_s = sum(info.seconds * info.channels for info in headers.values())
     done: list[Job] = []
     failed: list[Job] = []
@@ -165,7 +165,7 @@ def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job
                     "scale and were clipped; WAV with --encoding float keeps them"
                 )
             if outcome.was_stopped:
-                raise KeyboardInterrupt("stopped; all that had arrived is written")
+                raise KeyboardInterrupt("stopped; the output holds what had been read until then")
     return done, failed
 
 

@@ -12,7 +12,7 @@ from earmask.tables import aligned
 _EARLIER = "replace earlier results"
 
 
-def add_folder(parser: ArgumentParser, default: str, overwrite_help: str = _EARLIER) -> None:
+def add_folder(parser: ArgumentParser, default: str | Path, overwrite_help: str = _EARLIER) -> None:
     parser.add_argument(
         "-o", "--out", type=Path, default=default, metavar="DIR", help=f"default: {default}"
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from earmask.audio import write_audio
 from earmask.errors import EarmaskError
-from earmask.evaluation.mixtures import Mixture, MixtureSet
+from earmask.evaluation.mixtures import MIXTURE_NAME, Mixture, MixtureSet
 from earmask.evaluation.pairing import printable
 from earmask.evaluation.scoring import Result, delay_samples, score_mixture
 from earmask.evaluation.summary import Summary, summarise
@@ -105,8 +105,8 @@ def save_mixtures(mixtures: MixtureSet, folder: Path, problems: list[str]) -> in
         write_audio(folder / "noisy" / f"{name}.wav", mixture.noisy.audio, SAMPLE_RATE)
         written.add(name)
     for part in ("clean", "noisy") if written else ():
-        for path in list(folder.glob(f"{part}/*__*__[+-]*dB__seed*.wav")):
-            if printable(path.stem) not in written:
+        for path in list(folder.glob(f"{part}/*.wav")):
+            if MIXTURE_NAME.fullmatch(path.stem) and printable(path.stem) not in written:
                 path.unlink()
     return len(written)
 

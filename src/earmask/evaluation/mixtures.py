@@ -4,6 +4,7 @@ A set maps each name to a function that makes that mixture, so only one is in me
 """
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -20,6 +21,7 @@ from earmask.errors import EarmaskError
 from earmask.evaluation.pairing import Clip, flat_name, named_files, partners, printable, read_clip
 from earmask.grid import SAMPLE_RATE
 
+MIXTURE_NAME = re.compile(r".+__.+__[+-][\d.e+-]+dB__seed\d+")  # as `mixed_set` makes it
 MAX_SNR_DB = 100
 MAX_PEAK = 0.99
 _NOISE_UTTERANCES = 100  # from which a noise is made

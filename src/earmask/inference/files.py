@@ -61,9 +61,18 @@ class FileEnhancer:
     raw_output: bool = False
 
     @property
-    def block_s(self) -> float:
-        """The audio that the model takes at once: part of a recording, or several whole ones."""
+    def _block_s(self) -> float:
+        """The audio that the model takes at once, over all channels."""
         return _BLOCK_SECONDS[self.model.device.type]
+
+    @property
+    def batch_s(self) -> float:
+        """The most audio in a batch of whole recordings.
+
+        In bfloat16 a file's rounding would depend on its batch, which a CPU's gain is not worth.
+        """
+        is_worth_it = self.model.device.type == "cuda" or self.model.precision != "bfloat16"
+        return self._block_s if is_worth_it else 0
 
     def enhance(self, batch: Batch, cores: int, on_progress: OnProgress) -> list[Outcome]:
         """Do a batch's jobs, and say how each went."""
@@ -96,7 +105,7 @@ class FileEnhancer:
     def _steps(self, job: Job, reader: AudioReader | PipeReader, cores: int) -> Generator[Step]:
         info, is_live = reader.info, job.source == PIPE
         channels = 1 if self.downmix else info.channels
-        block_samples = max(round(self.block_s * info.sample_rate / info.channels), 1)
+        block_samples = max(round(self._block_s * info.sample_rate / info.channels), 1)
         blocks = map(self._mixed, reader.blocks(block_samples))
         overlap = cores > 1 and not is_live and info.samples > block_samples
         count = min(cores, channels) if overlap and self.model.device.type == "cpu" else 1

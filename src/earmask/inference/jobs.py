@@ -13,7 +13,6 @@ from earmask.audio.pipes import STDIN, STDOUT
 from earmask.errors import EarmaskError
 
 PIPE = Path("-")
-_CODEC_PADDING_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,13 @@ class Job:
         return Job(self.source, *(path if path and not _is_file(path) else None for path in wanted))
 
     def has_stale_audio(self) -> bool:
-        """Whether the output that is there came before this recording, and so from another."""
+        """Whether the output that is there has another length than the recording, or is older."""
         if not (self.audio and _is_file(self.audio) and _is_file(self.source)):
             return False
-        source, written_ns = self.source.stat(), self.audio.stat().st_mtime_ns
-        if source.st_ctime_ns <= written_ns:
-            return False
-        # A file that was moved here keeps its old date, but so does one whose owner was changed.
-        return source.st_mtime_ns > written_ns or not _last_alike(self.source, self.audio)
+        source = self.source.stat()
+        # A recorder's clock may be ahead, but the time of the last change is the system's own.
+        is_older = self.audio.stat().st_mtime_ns < min(source.st_mtime_ns, source.st_ctime_ns)
+        return is_older or len({_samples(self.source), _samples(self.audio)} - {0}) > 1
 
 
 def plan(
@@ -169,12 +167,13 @@ def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, 
     return distinct
 
 
-def _last_alike(first: Path, second: Path) -> bool:
+def _samples(path: Path) -> int:
+    """The exact length, or 0 if that takes more than the header to know."""
     try:
-        with AudioReader(first) as one, AudioReader(second) as other:
-            return abs(one.info.seconds - other.info.seconds) < _CODEC_PADDING_S
+        with AudioReader(path) as reader:
+            return 0 if reader.info.is_estimate else reader.info.samples
     except EarmaskError:
-        return False
+        return 0
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

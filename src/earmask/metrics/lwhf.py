@@ -24,7 +24,7 @@ from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
 from earmask.metrics.loudness import loudness
 from earmask.metrics.masks import on_one_grid
 from earmask.metrics.stft_grid import speech_presence_mask, stft_frequencies_hz, stft_power
-from earmask.tensors import constant
+from earmask.tensors import as_numbers, constant
 
 Grid = Literal["cochleagram", "stft"]
 
@@ -190,7 +190,7 @@ def lwhf(
 
 def belongs_in_mean(score: Tensor, mask: Tensor) -> Tensor:
     """False where an utterance has no score. A NaN from the mask is a fault, and stays."""
-    return ~score.isnan() | mask.isnan().flatten(-2).any(-1)
+    return ~score.isnan() | as_numbers(mask).isnan().flatten(-2).any(-1)
 
 
 @constant

@@ -40,6 +40,7 @@ def speech_presence_mask(power: Tensor, by: Literal["energy", "loudness"] = "ene
     """
     if by not in ("energy", "loudness"):
         raise EarmaskError(f"by must be 'energy' or 'loudness', not {by!r}")
+    power = as_numbers(power)
     strength = power if by == "energy" else loudness(power, stft_frequencies_hz(power.device))
     ranked, order = strength.sort(dim=-2, descending=True, stable=True)
     stronger = ranked.cumsum(-2) - ranked

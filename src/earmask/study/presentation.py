@@ -62,15 +62,11 @@ def write_stimuli(
     filters = {sets[n]: nal_r_filter(aided[n]) if n in aided else np.ones(1) for n in listeners}
     _refuse_clashes(_slug(name) for name in listeners)
 
-    def levelled(stimulus: Stimulus) -> tuple[Stimulus, float]:
-        audio = stimulus.audio / (rms(stimulus.audio) or 1)
-        return stimulus._replace(audio=audio), abs(_filtered(audio, filters)).max()
-
     def written(stimulus: Stimulus) -> list[dict[str, Any]]:
         item, cell, audio, details = stimulus
         rows = []
-        for name, shaped in zip(filters, _filtered(audio, filters), strict=True):
-            file = f"{name}/{_file(cell, item)}"
+        for name, taps in filters.items():
+            file, shaped = f"{name}/{_file(cell, item)}", oaconvolve(audio, taps, "same")
             write_audio(folder / file, shaped, SAMPLE_RATE, "PCM_24")
             levels = {"rms_dbfs": _db(rms(shaped)), "peak_dbfs": _db(abs(shaped).max())}
             rows.append(
@@ -81,8 +77,9 @@ def write_stimuli(
     # The level depends on the last stimulus too, so they wait on disk rather than in memory.
     with tempfile.TemporaryFile() as spool:
         entries, peak = [], math.sqrt(2)
-        for (item, cell, audio, details), own_peak in map_on_cores(levelled, stimuli):
-            peak = max(peak, own_peak)
+        for item, cell, audio, details in stimuli:
+            audio = audio / (rms(audio) or 1)
+            peak = max(peak, *(abs(oaconvolve(audio, t, "same")).max() for t in filters.values()))
             np.save(spool, audio)
             entries.append((item, cell, details))
         _refuse_clashes(_file(cell, item) for item, cell, _ in entries)
@@ -91,6 +88,9 @@ def write_stimuli(
         # One left behind would have another level than the new calibration tone.
         for path in earlier:
             path.unlink(missing_ok=True)
+        # Listed first, so that what an interruption leaves is removed in its turn.
+        files = (f"{name}/{_file(cell, item)}" for item, cell, _ in entries for name in filters)
+        write_table(folder / "manifest.csv", ({"file": file} for file in files))
         level = min(10 ** (LEVEL_DBFS / 20), 10 ** (PEAK_DBFS / 20) / peak)
         spool.seek(0)
         again = (Stimulus(item, cell, level * np.load(spool), rest) for item, cell, rest in entries)
@@ -110,27 +110,22 @@ def write_stimuli(
     return manifest
 
 
-def _filtered(audio: np.ndarray, filters: Mapping[str, np.ndarray]) -> np.ndarray:
-    """(filters, samples), without the filters' delay."""
-    longest = max(map(len, filters.values()))
-    taps = np.stack([np.pad(one, (longest - len(one)) // 2) for one in filters.values()])
-    return oaconvolve(audio[None], taps, axes=1)[:, longest // 2 :][:, : len(audio)]
-
-
 def _earlier_files(folder: Path) -> list[Path]:
     """What an earlier call wrote in `folder`. Refuses to go on if that now holds answers."""
-    orders = sorted(folder.glob("orders/*.csv"))
-    for path in orders:
+    orders = []
+    for path in sorted(folder.glob("orders/*.csv")):
         table = read_table(path)
         answers = [i for i, name in enumerate(table.columns) if name not in _ORDER_COLUMNS]
         if any(row.get(column) for row in table for column in answers):
             raise EarmaskError(f"{path}: holds a listener's answers; write to another folder")
+        if set(table.columns) == {*_ORDER_COLUMNS, "heard"}:
+            orders.append(path)
     if not (folder / "manifest.csv").exists():
         return []
     listed = {row["file"] for row in read_table(folder / "manifest.csv", ["file"])}
     found = (path for name in (UNAIDED, f"{AIDED}-*") for path in folder.glob(f"{name}/**/*.wav"))
     audio = [path for path in found if path.relative_to(folder).as_posix() in listed]
-    return [*audio, *orders, folder / "gains.csv"]
+    return [*audio, *orders, folder / "gains.csv", folder / "calibration.wav"]
 
 
 def _order(

@@ -93,10 +93,11 @@ class Mixtures(LightningDataModule):
             sampler=keys,
             num_workers=workers,
             pin_memory=self._is_on_gpu(),
-            worker_init_fn=_outlive_ctrl_c,
+            worker_init_fn=_outlive_signals,
         )
 
 
-def _outlive_ctrl_c(_worker: int) -> None:
-    """The job needs its workers until it has saved itself."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _outlive_signals(_worker: int) -> None:
+    """The job needs its workers until it has saved itself, and then shuts them down."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
