@@ -209,7 +209,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, name, shape, rate, cause
 
 @pytest.mark.parametrize("bits", [16, 24])
 def test_lossless_m4a_stays_lossless(tmp_path, stereo, bits):
-    info = AudioInfo(44_100, 2, stereo.shape[1], "M4A", f"PCM_{bits}")
+    info = AudioInfo(44_100, 2, stereo.shape[1], "M4A", f"PCM_{bits}", is_estimate=True)
     with AudioWriter(tmp_path / "a.m4a", info) as writer:
         writer.write(stereo)
     with AudioReader(writer.path) as reader:
@@ -266,3 +266,11 @@ def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
 def test_import_is_light():
     code = "import sys, earmask.audio; sys.exit(bool({'torch', 'av'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_tags_need_not_be_utf_8(tmp_path, speech):
+    path = tmp_path / "a.mp3"
+    write_audio(path, speech.numpy(), 16_000)
+    untagged, _ = read_audio(path)
+    path.write_bytes(path.read_bytes() + b"TAG" + "Grüße".encode("latin-1").ljust(125, b"\0"))
+    np.testing.assert_array_equal(read_audio(path)[0], untagged)

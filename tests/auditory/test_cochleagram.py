@@ -70,5 +70,5 @@ def test_paper_criteria():
 
 
 def test_unequal_lengths_are_refused(speech):
-    with pytest.raises(earmask.EarmaskError, match="47777 samples but noise 100"):
+    with pytest.raises(earmask.EarmaskError, match="47777 samples, but noise 100"):
         earmask.ideal_binary_mask(speech, speech[:100])

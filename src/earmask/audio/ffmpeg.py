@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -14,6 +14,10 @@ from earmask.errors import EarmaskError
 
 # No playlist formats: they would open other files and addresses.
 _DEMUXERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav"
+# Before version 19, PyAV refuses a file whose tags are not UTF-8.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _CONTAINERS = {"mov": "M4A", "nistsphere": "NIST"}
 _ENCODINGS = {"pcm_s24le": "PCM_24", "pcm_s32le": "PCM_32", "pcm_f32le": "FLOAT"}
 # The most by which a codec's delay and padding make a decoded length differ from the stated one.
@@ -33,9 +37,7 @@ class FfmpegDecoder:
                 # An open file rather than a name, which FFmpeg might take for an address.
                 file = stack.enter_context(path.open("rb"))
                 container = stack.enter_context(
-                    av.open(
-                        file, "r", options={"format_whitelist": _DEMUXERS}, metadata_errors="ignore"
-                    )
+                    av.open(file, "r", options={"format_whitelist": _DEMUXERS}, **_LENIENT_TAGS)
                 )
                 stream = container.streams.audio[0]
                 frames = (
@@ -108,17 +110,18 @@ class M4aEncoder:
         )
         codec, sample_format = _M4A_CODECS[encoding]
         self._stream = cast(av.AudioStream, self._container.add_stream(codec, rate=sample_rate))
-        self._stream.layout, self._stream.format = f"{channels}c", sample_format
-        self._stream.bit_rate = _AAC_BITS_PER_SAMPLE * min(sample_rate, 48_000) * channels
+        self._codec = self._stream.codec_context
+        self._codec.layout, self._codec.format = f"{channels}c", sample_format
+        self._codec.bit_rate = _AAC_BITS_PER_SAMPLE * min(sample_rate, 48_000) * channels
         self._samples = 0
 
     def write(self, block: np.ndarray) -> None:
         frame = av.AudioFrame.from_ndarray(
             block.reshape(1, -1),
             format=_SAMPLE_FORMATS[block.dtype.name],
-            layout=self._stream.layout.name,
+            layout=self._codec.layout.name,
         )
-        frame.sample_rate, frame.pts = self._stream.rate, self._samples
+        frame.sample_rate, frame.pts = self._codec.sample_rate, self._samples
         self._samples += len(block)
         self._container.mux(self._stream.encode(frame))
 
