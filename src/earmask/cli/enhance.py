@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 _ENCODINGS = {"pcm16": "PCM_16", "pcm24": "PCM_24", "pcm32": "PCM_32", "float": "FLOAT"}
 _FORMATS = ("wav", "flac", "aiff", "sph", "mp3", "ogg", "opus", "m4a", "raw")
-_BROKEN_PIPE_STATUS = 141
 # Matplotlib is not safe to use from several threads.
 _DRAWING = Lock()
 
@@ -92,8 +91,6 @@ def run(args: Namespace) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _work(enhancer, jobs, args)
-    except BrokenPipeError:
-        return _BROKEN_PIPE_STATUS
     finally:
         signal.signal(signal.SIGTERM, previous)
 

@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         return args.run(args)
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        return 141
     except (EarmaskError, OSError) as error:
         say(f"error: {error}")
         return 1

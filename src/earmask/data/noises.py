@@ -13,6 +13,7 @@ LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such noise
 
 _BABBLE_TALKERS = 20
 _SPECTRUM_SAMPLES = 512
+_PIECE_FRAMES = 4096  # hours of speech are not transformed at once
 _WAVETABLE_SAMPLES = 2048
 
 
@@ -39,7 +40,9 @@ def speech_shaped_noise(speech: np.ndarray, samples: int, rng: np.random.Generat
     """Steady noise of unit RMS with the long-term spectrum of `speech`."""
     size = _SPECTRUM_SAMPLES
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(speech, size // 2), size)[:: size // 2]
-    power = np.square(np.abs(fft.rfft(frames * np.hanning(size).astype(np.float32)))).mean(0)
+    window = np.hanning(size).astype(np.float32)
+    pieces = np.array_split(frames, 1 + len(frames) // _PIECE_FRAMES)
+    power = np.sum([np.square(np.abs(fft.rfft(piece * window))).sum(0) for piece in pieces], 0)
     if not power.any():
         raise EarmaskError("the speech is silent, so no noise can be shaped like it")
     return _shaped(fft.rfftfreq(size, 1 / SAMPLE_RATE), np.sqrt(power), samples, rng)
