@@ -3,7 +3,7 @@
 Prints a table, and writes scores.csv, summary.json and report.html.
 
 examples:
-  earmask evaluate --speech speech --noise noise --snr -5 0 5 --model default --model live
+  earmask evaluate --speech speech --noise noise --snr -5 0 5 --model default live
   earmask evaluate --clean clean --noisy noisy --model default --enhanced other_tool -o results
 """
 
