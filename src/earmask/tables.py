@@ -170,6 +170,11 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
+def first_few(items: Sequence[str], most: int, rest: str = "…") -> list[str]:
+    """The first `most` items and, if there are more, `rest` with their number in place of {}."""
+    return [*items[:most], *([rest.format(len(items) - most)] if len(items) > most else [])]
+
+
 def _read_text(path: Path) -> str:
     if not path.is_file():
         raise EarmaskError(f"{path}: no such file")

@@ -1,5 +1,6 @@
 """Habits of the signal-processing code: callers' arrays, cached constants and full precision."""
 
+import math
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -44,12 +45,19 @@ def as_numbers(values: Tensor | ArrayLike) -> Tensor:
 def as_signal(values: Tensor | ArrayLike) -> Tensor:
     """A caller's (..., samples) as a tensor of float32 or better."""
     signal = as_numbers(values)
-    shape = tuple(signal.shape)
-    if not shape:
+    if not signal.ndim:
         raise EarmaskError("expected a signal, (..., samples), not a single number")
-    if len(shape) > 1 and 0 < shape[-1] <= 8 < shape[-2]:
-        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
+    refuse_transposed(tuple(signal.shape))
     return signal.to(torch.promote_types(signal.dtype, torch.float32))
+
+
+def refuse_transposed(shape: tuple[int, ...], most_channels: float = math.inf) -> None:
+    """No signal is 8 samples of over 8 channels, or has over `most_channels` and fewer samples."""
+    if len(shape) < 2:
+        return
+    channels, samples = shape[-2:]
+    if 0 < samples < channels and (samples <= 8 < channels or channels > most_channels):
+        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
 
 
 def without_autocast(

@@ -2,7 +2,7 @@
 
 from earmask.audio.finding import find_audio
 from earmask.audio.formats import AudioInfo
-from earmask.audio.reading import AudioReader, read_audio, read_mono
+from earmask.audio.reading import AudioReader, read_audio, read_info, read_mono
 from earmask.audio.writing import AudioWriter, write_audio
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "AudioWriter",
     "find_audio",
     "read_audio",
+    "read_info",
     "read_mono",
     "write_audio",
 ]

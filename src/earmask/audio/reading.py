@@ -4,7 +4,7 @@ import math
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import soundfile
@@ -19,14 +19,6 @@ from earmask.grid import SAMPLE_RATE
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_LENGTH = 2**63 - 1
 _BARE_HEADER_BYTES = 4096
-
-
-class Mono(NamedTuple):
-    """One channel, with the rate and the length that the file has."""
-
-    audio: NDArray[np.float32]
-    file_rate: int
-    file_samples: int
 
 
 class Decoder(Protocol):
@@ -64,8 +56,13 @@ class AudioReader:
         nothing = np.empty((self.info.channels, 0), np.float32)
         return np.concatenate([nothing, *self.blocks()], axis=1)
 
-    def read_mono(self, rate: int = SAMPLE_RATE, longest_s: float = math.inf) -> Mono:
-        """The mean of the channels at `rate`. Only the result is ever held whole."""
+    def read_mono(
+        self, rate: int = SAMPLE_RATE, longest_s: float = math.inf
+    ) -> tuple[NDArray[np.float32], int]:
+        """The mean of the channels at `rate`, and the file's own length in samples.
+
+        Only the result is ever held whole.
+        """
         file_rate, parts, samples = self.info.sample_rate, [], 0
         resampler = soxr.ResampleStream(file_rate, rate, 1)
         resample = resampler.resample_chunk if file_rate != rate else lambda x, last=False: x
@@ -75,13 +72,20 @@ class AudioReader:
                 raise EarmaskError(f"{self.path}: lasts over {longest_s:g} s; split it")
             parts.append(resample(block.mean(axis=0)))
         parts.append(resample(np.empty(0, np.float32), last=True))
-        return Mono(np.concatenate(parts), file_rate, samples)
+        return np.concatenate(parts), samples
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._decoder.close()
+
+
+def read_info(path: str | Path) -> AudioInfo | None:
+    """What a file's header says, or None if it cannot be read."""
+    with suppress(EarmaskError), AudioReader(path) as reader:
+        return reader.info
+    return None
 
 
 def read_audio(path: str | Path) -> tuple[Audio, int]:
@@ -95,7 +99,7 @@ def read_mono(
 ) -> NDArray[np.float32]:
     """The mean of a file's channels at `rate`, as float32 (samples,)."""
     with AudioReader(path) as reader:
-        return reader.read_mono(rate, longest_s).audio
+        return reader.read_mono(rate, longest_s)[0]
 
 
 def _open_decoder(path: Path) -> Decoder:

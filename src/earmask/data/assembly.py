@@ -19,6 +19,7 @@ from earmask.data.sources import Recording, list_recordings, noise_of_pairs
 from earmask.errors import EarmaskError
 from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.resources import SAMPLE_DIR
+from earmask.tables import first_few
 
 log = logging.getLogger(__name__)
 _NAMES_SHOWN = 8
@@ -36,8 +37,7 @@ class Material:
 
     def description(self) -> Iterator[str]:
         for part, size in self.summary.items():
-            names = self.held_out.get(part, [])
-            shown = names[:_NAMES_SHOWN] + ["…"] * (len(names) > _NAMES_SHOWN)
+            shown = first_few(self.held_out.get(part, []), _NAMES_SHOWN)
             listing = f" ({', '.join(shown)})" if shown else ""
             if size["files"]:
                 yield f"{part}: {size['files']} files, {size['minutes']:.1f} min{listing}"

@@ -5,7 +5,7 @@ A set maps each name to a function that makes that mixture, so only one is in me
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -63,15 +63,15 @@ def mixed_set(
     read_speech, read_noise = lru_cache(1)(read_clip), lru_cache(1)(read_mono)
     noises: list[tuple[str, Callable[[], np.ndarray]]]
     if str(noise_source) in SPEECH_NOISES and not noise_source.exists():
-        paths = _with_sound([path for _, path in utterances], _NOISE_UTTERANCES, rng, problems)
-        loop = noise_of_speech(str(noise_source), [read_mono(path) for path in paths], rng)
+        voices = _with_sound([path for _, path in utterances], _NOISE_UTTERANCES, rng, problems)
+        loop = noise_of_speech(str(noise_source), [audio for _, audio in voices], rng)
         noises = [(str(noise_source), lambda: loop)]
     else:
         folder = noise_source.parent if noise_source.is_file() else noise_source
         paths = [noise_source] if noise_source.is_file() else find_audio(noise_source)
         noises = [
             (_subfolder(path, folder) or flat_name(path, folder), partial(read_noise, path))
-            for path in _with_sound(paths, len(utterances), rng, problems)
+            for path, _ in _with_sound(paths, len(utterances), rng, problems)
         ]
     order = rng.permutation(len(utterances)).tolist()
 
@@ -119,21 +119,22 @@ def paired_set(clean_dir: Path, noisy_dir: Path, problems: list[str]) -> Mixture
 
 def _with_sound(
     paths: Sequence[Path], most: int, rng: np.random.Generator, problems: list[str]
-) -> list[Path]:
-    """Up to `most` of the files that hold sound, in random order."""
-    usable = []
+) -> Iterator[tuple[Path, np.ndarray]]:
+    """Up to `most` of the files that hold sound, in random order, with their audio."""
+    found = 0
     for index in rng.permutation(len(paths)):
         try:
-            if not read_mono(paths[index]).any():
+            audio = read_mono(paths[index])
+            if not audio.any():
                 raise EarmaskError(f"{paths[index]}: is silent")
-            usable.append(paths[index])
         except EarmaskError as error:
             problems.append(str(error))
-        if len(usable) == most:
-            break
-    if not usable:
+            continue
+        yield paths[index], audio
+        if (found := found + 1) == most:
+            return
+    if not found:
         raise EarmaskError(f"no file can serve as noise; {problems[-1]}")
-    return usable
 
 
 def _subfolder(path: Path, folder: Path) -> str:

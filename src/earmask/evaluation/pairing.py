@@ -26,7 +26,8 @@ class Clip:
 def read_clip(path: Path, like: Clip | None = None) -> Clip:
     """Read a file to score. If it belongs with `like`, its rate and length must be the same."""
     with AudioReader(path) as reader:
-        audio, rate, samples = reader.read_mono(longest_s=LONGEST_CLIP_S)
+        audio, samples = reader.read_mono(longest_s=LONGEST_CLIP_S)
+    rate = reader.info.sample_rate
     if like and rate != like.file_rate:
         raise EarmaskError(f"{path}: is at {rate} Hz, but its partner at {like.file_rate} Hz")
     if like and samples != like.file_samples:

@@ -11,7 +11,7 @@ from earmask.evaluation.scoring import Result
 from earmask.evaluation.summary import Table
 from earmask.files import write_json
 from earmask.metrics import MaskCounts
-from earmask.tables import aligned, write_table
+from earmask.tables import aligned, first_few, write_table
 
 TERMINAL_MEASURES = (*SIGNAL_MEASURES, "hit_fa", "lwhf", "r1", "r2")
 NAMES_SHOWN = 3
@@ -41,7 +41,7 @@ def terminal_table(evaluation: Evaluation) -> str:
     if undefined := evaluation.undefined():
         lines += ["", "* Undefined scores are counted apart, not averaged in:"]
     for reason, mixtures in undefined.items():
-        names = [*list(mixtures)[:NAMES_SHOWN], *(["…"] if len(mixtures) > NAMES_SHOWN else [])]
+        names = first_few(list(mixtures), NAMES_SHOWN)
         lines.append(f"  {len(mixtures)} of {total}, {reason} ({', '.join(names)})")
     return "\n".join(lines)
 

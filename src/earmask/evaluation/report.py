@@ -21,6 +21,7 @@ from earmask.evaluation.summary import Estimate, Table
 from earmask.evaluation.systems import BASELINES, UNPROCESSED, run_systems
 from earmask.files import write_text
 from earmask.grid import FRAME_RATE, SAMPLE_RATE
+from earmask.tables import first_few
 
 # These bound the page's size, whatever the size of the set.
 EXAMPLES = {"Hard": 0.1, "Typical": 0.5, "Easy": 0.9}  # quantiles of the unprocessed STOI
@@ -189,8 +190,7 @@ def _cell(estimate: Estimate | None, measure: Measure, total: int, sign: str) ->
 
 
 def _list(items: list[str]) -> str:
-    more = len(items) - MOST_LISTED
-    shown = items[:MOST_LISTED] + ([f"and {more} more, in summary.json"] if more > 0 else [])
+    shown = first_few(items, MOST_LISTED, "and {} more, in summary.json")
     return f"<ul>{''.join(_tag('li', item) for item in shown)}</ul>"
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from earmask.errors import EarmaskError
-from earmask.tensors import as_numbers
+from earmask.tensors import as_numbers, refuse_transposed
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
 _MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in float32
@@ -56,7 +56,7 @@ def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tupl
     """
     is_numpy = not isinstance(audio, Tensor)
     audio = as_numbers(audio)
-    if audio.is_complex() or audio.dtype == torch.bool or not audio.dtype.is_signed:
+    if audio.is_complex() or not audio.dtype.is_signed:
         raise EarmaskError(
             f"audio must be an array of floats or signed integers, not {audio.dtype}"
         )
@@ -67,14 +67,8 @@ def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tupl
         raise EarmaskError(
             f"a block of shape {shape} does not have the channels of those before it"
         )
-    # A signal does not begin with 8 samples of more than 8 channels.
-    if (
-        not earlier
-        and audio.ndim == 2
-        and 0 < shape[1] < shape[0]
-        and (shape[1] <= 8 < shape[0] or shape[0] > 256)
-    ):
-        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
+    if not earlier:  # a later block may be as short as it likes
+        refuse_transposed(shape, most_channels=256)
     rows = torch.atleast_2d(audio.detach()).to(device, torch.float32)
     if rows.numel():
         low, high = torch.stack([rows.amin(), rows.amax()]).tolist()

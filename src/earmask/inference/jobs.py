@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmask.audio import AudioReader, find_audio
+from earmask.audio import find_audio, read_info
 from earmask.audio.formats import CONTAINERS
 from earmask.audio.pipes import STDIN, STDOUT
 from earmask.errors import EarmaskError
@@ -169,11 +169,8 @@ def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, 
 
 def _samples(path: Path) -> int:
     """The exact length, or 0 if that takes more than the header to know."""
-    try:
-        with AudioReader(path) as reader:
-            return 0 if reader.info.is_estimate else reader.info.samples
-    except EarmaskError:
-        return 0
+    info = read_info(path)
+    return info.samples if info and not info.is_estimate else 0
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

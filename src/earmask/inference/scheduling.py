@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import as_completed
-from contextlib import suppress
 from threading import Event
 from typing import TypeVar
 
-from earmask.audio import AudioInfo, AudioReader
-from earmask.errors import EarmaskError
+from earmask.audio import AudioInfo, read_info
 from earmask.inference.jobs import Job
 from earmask.threads import cores_from_torch, torch_pool
 
@@ -20,11 +18,7 @@ _LEAST_CLIP_S = 0.5  # what even an empty clip takes up in a batch, as it has a 
 
 def read_headers(jobs: Sequence[Job]) -> dict[Job, AudioInfo]:
     """What each recording says of itself. A pipe or a bad file has no entry."""
-    headers = {}
-    for job in jobs:
-        with suppress(EarmaskError), AudioReader(job.source) as reader:
-            headers[job] = reader.info
-    return headers
+    return {job: info for job in jobs if (info := read_info(job.source))}
 
 
 def in_batches(jobs: Sequence[Job], headers: Mapping[Job, AudioInfo], most_s: float) -> list[Batch]:

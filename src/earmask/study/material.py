@@ -13,6 +13,7 @@ from earmask.data.mixing import noise_gain
 from earmask.data.noises import SPEECH_NOISES, noise_of_speech
 from earmask.errors import EarmaskError
 from earmask.grid import SAMPLE_RATE
+from earmask.tables import first_few
 
 ITEM_RANGE_SECONDS = (0.1, 60)
 MAX_SECONDS = 3 * 3600
@@ -52,8 +53,7 @@ def read_material(folder: str | Path) -> Material:
         if (samples := samples + len(material[item])) > MAX_SECONDS * SAMPLE_RATE:
             raise EarmaskError(f"{folder}: holds more than {MAX_SECONDS // 3600} hours of speech")
     if faults:  # leaving an item out would change the design
-        more = [f"and {len(faults) - _FAULTS_NAMED} more"] if len(faults) > _FAULTS_NAMED else []
-        raise EarmaskError("; ".join(faults[:_FAULTS_NAMED] + more))
+        raise EarmaskError("; ".join(first_few(faults, _FAULTS_NAMED, "and {} more")))
     return material
 
 
