@@ -39,8 +39,8 @@ def write_text(path: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: str | Path, document: object) -> None:
-    write_text(path, json.dumps(document, indent=1))
+def write_json(path: str | Path, document: object, *, allow_nan: bool = True) -> None:
+    write_text(path, json.dumps(document, indent=1, allow_nan=allow_nan))
 
 
 def write_figure(path: str | Path, figure: "Figure") -> None:

@@ -222,6 +222,16 @@ def test_labels_tell_systems_apart():
     assert unique_labels(paths) == ["sweep/0", "a/last.ckpt", "live", "x/out", "y/out"]
 
 
+def test_silent_mixtures_do_not_use_up_the_probes_for_a_delay(
+    speech, no_pictures, capsys, monkeypatch
+):
+    monkeypatch.setattr("earmask.evaluation.evaluate.DELAY_PROBES", 1)
+    add_pair("first", 0 * speech, speech)
+    write_audio("tool/golden.wav", speech.roll(320), 16000)
+    assert evaluate(f"{PAIRED} --enhanced tool") == 0
+    assert "tool is 320 samples (20 ms) behind" in capsys.readouterr().err
+
+
 def test_a_delay_and_a_rescaled_mixture_are_pointed_out(speech, noise, no_pictures, capsys):
     write_audio("tool/golden.wav", speech.roll(320), 16000)
     write_audio("noisy/golden.wav", (speech + noise) / 2, 16000)

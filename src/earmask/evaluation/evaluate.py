@@ -53,23 +53,26 @@ def evaluate(
 
     A mixture for which any file is unusable is left out for all, so that the rows stay comparable.
     """
+    results: list[Result] = []
+    delays: dict[str, list[int]] = {label: [] for label in systems}
 
-    def score(numbered: tuple[int, tuple[str, Mixture]]) -> _Scored | EarmaskError:
-        number, (name, mixture) = numbered
+    def score(made: tuple[str, Mixture]) -> _Scored | EarmaskError:
+        name, mixture = made
         try:
             outputs, ideal = run_systems(name, mixture, systems, lc_db)
         except EarmaskError as error:
             return error
-        probed = systems if number < DELAY_PROBES and mixture.clean.any() else {}
-        delays = {label: delay_samples(outputs[label].audio, mixture.clean) for label in probed}
-        return score_mixture(name, mixture, outputs, ideal, pesq_processes), delays
+        # Threads run ahead, so a few more are probed than the warning uses.
+        found = {
+            label: delay_samples(outputs[label].audio, mixture.clean)
+            for label, probes in delays.items()
+            if len(probes) < DELAY_PROBES and mixture.clean.any()
+        }
+        return score_mixture(name, mixture, outputs, ideal, pesq_processes), found
 
-    results: list[Result] = []
-    delays: dict[str, list[int]] = {label: [] for label in systems}
-    made = enumerate(_made(mixtures, "scoring", problems))
     with (
         process_pool() if with_pesq else nullcontext() as pesq_processes,
-        closing(map_on_cores(score, made)) as outcomes,
+        closing(map_on_cores(score, _made(mixtures, "scoring", problems))) as outcomes,
     ):
         for outcome in outcomes:
             if isinstance(outcome, EarmaskError):
@@ -86,7 +89,7 @@ def evaluate(
         f"{label} is {abs(delay)} samples ({1000 * abs(delay) / SAMPLE_RATE:g} ms) "
         f"{'behind' if delay > 0 else 'ahead of'} the clean speech, which lowers its scores"
         for label, probes in delays.items()
-        if probes and (delay := statistics.median_low(probes))
+        if probes and (delay := statistics.median_low(probes[:DELAY_PROBES]))
     ]
     scored = {result.mixture: mixtures[result.mixture] for result in results}
     summary = summarise(results, measured_snr=not results[0].noise)

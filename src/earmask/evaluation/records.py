@@ -67,7 +67,7 @@ def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, obj
         "problems": evaluation.problems,
         "warnings": evaluation.warnings,
     }
-    write_json(path, document)
+    write_json(path, document, allow_nan=False)
 
 
 def _row(result: Result, keys: list[str]) -> dict[str, object]:
