@@ -11,11 +11,11 @@ from peers import PEERS, Enhance
 from scipy import signal
 
 import earmask
-from earmask.auditory import centre_frequencies_hz
-from earmask.evaluation.speed.instruments import times_s
-from earmask.evaluation.speed.workloads import speech_and_noise
-from earmask.inference.checkpoint import shipped_names
+from earmask.auditory import PAPER_FILTERBANK
+from earmask.bench.instruments import times_s
+from earmask.bench.workloads import speech_and_noise
 from earmask.inference.precision import fast_precisions
+from earmask.models.checkpoint import shipped_names
 
 CPU = torch.device("cpu")
 LENGTHS_S = (3, 60)
@@ -23,7 +23,7 @@ ROUNDS = 3
 
 
 def scipy_cochleagram() -> Enhance:
-    centres_hz = centre_frequencies_hz().clamp_max(7999).tolist()  # SciPy stops short of Nyquist
+    centres_hz = PAPER_FILTERBANK.centre_frequencies_hz().clip(max=7999)  # SciPy refuses 8000
     filters = [signal.gammatone(hz, "iir", fs=16_000) for hz in centres_hz]
 
     def cochleagram(audio: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ def main() -> None:
     for name in shipped_names():
         exact = earmask.load(name, precision="float32")
         for model in (
-            earmask.load(name, precision=fast_precisions(exact.estimator, CPU)[-1]),
+            earmask.load(name, precision=fast_precisions(exact.module, CPU)[-1]),
             exact,
         ):
             systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)

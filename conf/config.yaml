@@ -1,4 +1,6 @@
-# The paper's system. docs/training.md describes every setting.
+# The paper's system. Each setting's default stands in the dataclasses of `earmask.training.config`,
+# and `earmask train --show` prints them all. Besides the files here, every registered part and
+# every term of a loss is an option of its group.
 defaults:
   - _self_
   - data: folders
@@ -11,8 +13,3 @@ defaults:
   - optimizer: adagrad_momentum
   - trainer: default
   - experiment: null
-
-seed: 0
-run_dir: null # runs/<date and time>
-resume: null
-init: null

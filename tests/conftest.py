@@ -1,4 +1,5 @@
 import signal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import soundfile
 import torch
 from hypothesis import settings
 
+import earmask
 from earmask.audio import find_audio, read_mono, write_audio
 from earmask.data import noises
 from earmask.resources import SAMPLE_DIR
@@ -106,3 +108,19 @@ def ctrl_c_works():
 @pytest.fixture
 def corpus(tmp_path, lay_out_corpus):
     return lay_out_corpus(tmp_path / "corpus")
+
+
+@pytest.fixture(scope="session")
+def load():
+    return cache(lambda name, precision="auto": earmask.load(name, precision=precision))
+
+
+@pytest.fixture(params=["default", "healy2014", "live"], scope="session")
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def noisy(speech, noise):
+    """At 0 dB SNR."""
+    return (speech + 0.562 * noise).numpy()

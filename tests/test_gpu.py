@@ -7,15 +7,15 @@ import pytest
 import torch
 
 import earmask
+from earmask._core.state import State
 from earmask.audio import read_mono
 from earmask.cli.main import main
 from earmask.data.assembly import assemble
 from earmask.data.mixing import draw_batch, mix
-from earmask.inference import Estimator
-from earmask.state import State
-from earmask.training.config import configure
-from earmask.training.losses import TERMS, loss_of
-from earmask.training.outcome import Outcome
+from earmask.models import MaskModel
+from earmask.training import TrainingBatch
+from earmask.training.compose import configure
+from earmask.training.losses import LOSSES, loss_of
 
 pytestmark = pytest.mark.gpu
 MODELS = ["default", "healy2014", "live"]
@@ -65,10 +65,10 @@ def test_enhance_and_stream(speech, noise, snr_db, name, rate, precision, agreem
 
 @pytest.mark.parametrize("name", MODELS)
 def test_inference_step_never_waits(speech, name):
-    estimator, block = earmask.load(name, "cuda").estimator, speech[None, :32_000].cuda()
+    module, block = earmask.load(name, "cuda").module, speech[None, :32_000].cuda()
 
     def step():
-        return estimator.resynthesise(block, estimator.mask(block, State()), State())
+        return module(block, State()).audio
 
     first = step()
     with no_waiting():
@@ -79,13 +79,15 @@ def test_inference_step_never_waits(speech, name):
 @pytest.mark.parametrize("experiment", ["default", "healy2014"])
 def test_training_step_agrees_and_never_waits(experiment, snr_db):
     config = configure([f"experiment={experiment}", "data.clip_s=2"])
-    draws = draw_batch(assemble(config["data"], config["mixing"]).train, 0, 0, range(16))
-    estimator, weights = Estimator(config).eval(), dict.fromkeys(TERMS, 1)
-    expected = loss_of(Outcome(estimator, *mix(draws)), weights).detach()
+    draws = draw_batch(assemble(config.data, config.mixing).train, 0, 0, range(16))
+    module, weights = MaskModel(config.model).eval(), dict.fromkeys(LOSSES, 1)
+    expected = loss_of(TrainingBatch(module, *mix(draws)), weights).detach()
     draws = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.cuda, draws)
-    assert snr_db(expected, loss_of(Outcome(estimator.cuda(), *mix(draws)), weights).detach()) > 40
+    assert (
+        snr_db(expected, loss_of(TrainingBatch(module.cuda(), *mix(draws)), weights).detach()) > 40
+    )
     with no_waiting():
-        loss_of(Outcome(estimator.train(), *mix(draws)), weights).mean().backward()
+        loss_of(TrainingBatch(module.train(), *mix(draws)), weights).mean().backward()
 
 
 def test_bench_trains_and_times(tmp_path):

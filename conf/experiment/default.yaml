@@ -1,14 +1,14 @@
 # @package _global_
 # The band network for files.
 defaults:
-  - override /mixing: varied
+  - override /mixing: scenes
   - override /features: spectral
   - override /network: band
-  - override /resynthesis: short
+  - override /resynthesis: phase_aware
   - override /target: irm
   - override /loss: signal
   - override /optimizer: muon
 
 target: {threshold: 0.2} # where these gains best match the IBM
-data: {batch_size: 6, clip_s: 4, valid_mixtures: 96}
+data: {batch_size: 5, clip_s: 4.5, valid_mixtures: 96}
 trainer: {max_epochs: 32, steps_per_epoch: 800, select_by: loss, gradient_clip_val: 1, log_every_n_steps: 50}

@@ -7,6 +7,9 @@ features: {normalisation: recent}
 target: {lc_db: -5, gain_exponent: 0.5, remove_lag: true}
 optimizer: {cool_down: 0.4}
 mixing:
+  turn_share: 0.1
+  bang_share: 0.06
+  voice_share: 0.04
   snr_db: [[-7, 7], [-7, 7], [-7, 7], [-7, 7], [-7, 7], [5, 30]]
   clean_share: 0.01
   noise_only_share: 0.01

@@ -1,8 +1,3 @@
-# LWHF alone trains badly; cross_entropy=0 gives that pure form.
-defaults:
-  - squared_error
-  - _self_
-
-squared_error: 0
+# LWHF alone trains badly; loss.cross_entropy=0 gives that pure form.
 cross_entropy: 1
 lwhf: 300

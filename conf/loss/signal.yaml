@@ -1,9 +1,6 @@
 # Judges the resynthesised sound, not the mask.
-defaults:
-  - squared_error
-  - _self_
-
-squared_error: 0
 signal_error: 0.03
-spectrum_error: 5
+spectrum_error: 4.5
+lost_speech: 2.5
 envelope_error: 1.5
+flutter: 1

@@ -1,8 +1,4 @@
 # Makes a few hours of speech and noise stand for talkers, rooms and noises never heard.
-defaults:
-  - plain
-  - _self_
-
 snr_db: [[-8, 3], [-7, 7], [-7, 7], [-5, 10], [5, 30]]
 noise_kinds: {recorded: 52, babble: 24, speech_shaped: 2, coloured: 6, engine: 7, music: 4, clatter: 5}
 babble_talkers: [4, 20]

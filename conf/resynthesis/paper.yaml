@@ -1,3 +1,2 @@
-span_samples: 2048
-tapered: false
-sharpness: 1
+# The paper's zero-phase gammatone filters.
+name: gains

@@ -3,15 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 
 if TYPE_CHECKING:
     from earmask import features, study
-    from earmask.auditory import cochleagram, ideal_binary_mask, ideal_ratio_mask, resynthesise
+    from earmask.auditory import (
+        cochleagram,
+        ideal_binary_mask,
+        ideal_ratio_mask,
+        resynthesise,
+        subbands,
+    )
     from earmask.inference import load
     from earmask.metrics import lwhf
+    from earmask.models import register_network
+    from earmask.training import register_loss
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = [
     "EarmaskError",
     "cochleagram",
@@ -20,8 +28,11 @@ __all__ = [
     "ideal_ratio_mask",
     "load",
     "lwhf",
+    "register_loss",
+    "register_network",
     "resynthesise",
     "study",
+    "subbands",
 ]
 
 _HOMES = {
@@ -31,6 +42,9 @@ _HOMES = {
     "resynthesise": "auditory",
     "load": "inference",
     "lwhf": "metrics",
+    "register_loss": "training",
+    "register_network": "models",
+    "subbands": "auditory",
 }
 
 

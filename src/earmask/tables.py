@@ -10,8 +10,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earmask.errors import EarmaskError
-from earmask.files import write_text
+from earmask._core.atomic import write_text
+from earmask._core.errors import EarmaskError
+
+# Headings that mean the same in every kind of table.
+NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")
+LISTENER_ALIASES = dict.fromkeys(
+    ["subject", "participant", "listener_id", "subject_id", "participant_id"], "listener"
+)
 
 MAX_TABLE_BYTES = 100_000_000
 

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmask import EarmaskError
+from earmask._core.atomic import atomic_path
 from earmask.audio import (
     AudioInfo,
     AudioReader,
@@ -20,7 +21,6 @@ from earmask.audio import (
     read_mono,
     write_audio,
 )
-from earmask.files import atomic_path
 
 LOSSLESS = [".wav", ".rf64", ".w64", ".flac", ".aiff", ".au", ".caf", ".sph"]
 LOSSY = [".mp3", ".ogg", ".opus", ".m4a"]

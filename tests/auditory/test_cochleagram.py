@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve
 
 import earmask
-from earmask.auditory import centre_frequencies_hz, impulse_responses, paper_criterion_db
+from earmask.auditory import PAPER_FILTERBANK, Filterbank, paper_criterion_db
 
 
-def by_definition(signal):
+def by_definition(signal, filterbank=PAPER_FILTERBANK):
     signal = signal.double().numpy()
     frames = len(signal) // 160
-    bands = fftconvolve(impulse_responses().numpy(), signal[None], axes=1)[:, : frames * 160]
-    hops = (bands**2).reshape(64, frames, 160).sum(2).T
+    bands = fftconvolve(filterbank.impulse_responses(), signal[None], axes=1)[:, : frames * 160]
+    hops = (bands**2).reshape(-1, frames, 160).sum(2).T
     return hops + np.pad(hops[:-1], ((1, 0), (0, 0)))
 
 
 def test_centres():
-    centres = centre_frequencies_hz()[[0, 1, 63]].tolist()
+    centres = PAPER_FILTERBANK.centre_frequencies_hz()[[0, 1, 63]].tolist()
     assert centres == pytest.approx([50, 65.3905342326345, 8000], rel=1e-12)
 
 
@@ -72,3 +72,20 @@ def test_paper_criteria():
 def test_unequal_lengths_are_refused(speech):
     with pytest.raises(earmask.EarmaskError, match="47777 samples, but noise 100"):
         earmask.ideal_binary_mask(speech, speech[:100])
+
+
+@pytest.mark.parametrize("grid", [{}, {"bands": 32, "low_hz": 80, "high_hz": 5000}, {"low_hz": 20}])
+def test_any_filterbank_gives_the_energy_of_its_subbands(speech, noise, grid):
+    signal = speech[:47_680].double()
+    energy = earmask.cochleagram(signal, **grid)
+    np.testing.assert_allclose(energy, by_definition(signal, Filterbank(**grid)), rtol=1e-3)
+    hops = earmask.subbands(signal, **grid).square().unflatten(1, (-1, 160)).sum(2).T
+    np.testing.assert_allclose(hops[1:] + hops[:-1], energy[1:], rtol=1e-3)
+    for ideal in (earmask.ideal_binary_mask, earmask.ideal_ratio_mask):
+        assert ideal(speech, noise, **grid).shape == energy.shape
+
+
+@pytest.mark.parametrize("grid", [{"bands": 0}, {"high_hz": 9000}, {"low_hz": 900, "high_hz": 800}])
+def test_an_impossible_filterbank_is_refused(speech, grid):
+    with pytest.raises(earmask.EarmaskError, match=next(iter(grid))):
+        earmask.cochleagram(speech, **grid)

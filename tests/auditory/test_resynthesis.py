@@ -42,3 +42,12 @@ def test_a_row_gates_its_own_frame(noise, method):
 def test_a_mask_of_another_shape_is_refused(speech):
     with pytest.raises(earmask.EarmaskError, match=r"need a \(298, 64\) mask"):
         earmask.resynthesise(speech, torch.ones(64, 298))
+
+
+def test_sparse_bands_leave_no_dips_between_them():
+    mask = torch.ones(100, 16)
+    mask[:, 0] = 0
+    for hz in range(900, 1500, 100):
+        tone = torch.sin(torch.arange(16_000) * (2 * torch.pi * hz / 16_000))
+        output = earmask.resynthesise(tone, mask, bands=16, low_hz=80, high_hz=5000)
+        assert float(output.norm() / tone.norm()) == pytest.approx(1, abs=0.01)

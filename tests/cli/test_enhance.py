@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 import time
-import tracemalloc
 from collections import Counter
 from pathlib import Path
 
@@ -18,10 +17,10 @@ from hypothesis import strategies as st
 import earmask
 from earmask.audio import AudioInfo, read_audio, write_audio
 from earmask.cli.main import main
-from earmask.inference import files
-from earmask.inference.jobs import Job
-from earmask.inference.overview import CochleagramColumns
-from earmask.inference.scheduling import in_batches
+from earmask.files import enhancing as files
+from earmask.files.jobs import Job
+from earmask.files.overview import CochleagramColumns
+from earmask.files.scheduling import in_batches
 
 COMMAND = [sys.executable, "-c", "import sys; from earmask.cli.main import main; sys.exit(main())"]
 OPTIONS = ["--model", "live", "--precision", "float32", "--threads", "1"]
@@ -153,7 +152,7 @@ def test_blocks_and_threads_do_not_change_audio_or_mask(
     enhance, model, noisy, snr_db, monkeypatch, threads, channels
 ):
     monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 1)
-    monkeypatch.setattr("earmask.inference.mask_file._COPY_FRAMES", 70)
+    monkeypatch.setattr("earmask.files.mask_file._COPY_FRAMES", 70)
     audio = np.stack([np.roll(noisy, 9000 * n) for n in range(channels)])
     write_audio("a.wav", audio, 22_050)
     enhance(f"a.wav -o b.wav --save-mask --attenuation-limit 20 --threads {threads}")
@@ -224,20 +223,27 @@ def test_binary_mask_and_downmix(enhance, model, noisy, snr_db):
     assert set(np.unique(np.load("b.wav.mask.npy"))) == {0, 1}
 
 
-def test_memory_does_not_grow_with_length(enhance, noisy, monkeypatch):
-    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 2)
-    peaks = []
-    for repeats in (3, 3, 20):  # the first run fills caches
-        write_audio("a.wav", np.tile(noisy, repeats), 16_000)
-        tracemalloc.start()
-        enhance("a.wav -o b.wav --save-mask --overwrite")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 4 * noisy.nbytes
+PEAK_MEMORY = """
+import resource, sys
+from earmask.cli.main import main
+for name in sys.argv[1:]:
+    assert main(["enhance", name, "-o", "b.wav", "--save-mask", "--overwrite"]) == 0
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs elsewhere")
+def test_memory_does_not_grow_with_length(enhance, noisy):
+    """The process's own peak counts tensors too. Keeping the long file once would take 92 MB."""
+    write_audio("short.wav", np.tile(noisy, 60), 48_000)
+    write_audio("long.wav", np.tile(noisy, 480), 48_000)
+    command = [sys.executable, "-c", PEAK_MEMORY, "short.wav", "long.wav"]
+    short_kb, long_kb = map(int, subprocess.check_output(command).split())
+    assert long_kb - short_kb < 45_000
 
 
 def test_picture_columns_are_means_of_the_whole_cochleagram(noisy, monkeypatch, snr_db):
-    monkeypatch.setattr("earmask.inference.overview._MOST_COLUMNS", 100)
+    monkeypatch.setattr("earmask.files.overview._MOST_COLUMNS", 100)
     columns = CochleagramColumns(16_000)
     for block in np.split(noisy, [3, 1000, 30_001]):
         columns.listen(block, last=False)

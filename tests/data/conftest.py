@@ -1,7 +1,7 @@
 import pytest
 
 from earmask.data.assembly import assemble
-from earmask.training.config import configure
+from earmask.training.compose import configure
 
 
 @pytest.fixture
@@ -11,6 +11,6 @@ def material(corpus):
     def make(*overrides):
         folders = [f"data.speech={corpus}/speech", f"data.noise={corpus}/noise", "data.clip_s=1"]
         config = configure([*folders, *overrides])
-        return assemble(config["data"], config["mixing"])
+        return assemble(config.data, config.mixing)
 
     return make

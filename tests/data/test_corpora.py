@@ -144,14 +144,14 @@ def test_silent_stretches_are_drawn_again(tmp_path, noise):
     ("override", "cause"),
     [
         ("data.valid_speech={corpus}/speech/june", "both the training and the validation"),
-        ("data.noisy={corpus}/pairs/noisy", "has no twin"),
+        ("data.noisy={corpus}/pairs/noisy", "has a partner"),
         ("data.talkers=19", "'19'"),
         ("data.looped_noise=babble", "data.noise would go unused"),
         ("data.talkers=[nobody]", "'nobody'"),
         ("+mixing.class_weights.rain=2", "'rain'"),
         ("data.noise={corpus}/missing", "missing: no such folder"),
         ("mixing.snr_db=loud", "SNRs must be numbers"),
-        ("mixing.babble_talkers=8", "not .low, high."),
+        ("mixing.babble_talkers=8", "not a list"),
     ],
 )
 def test_mistakes_are_named(corpus, material, override, cause):

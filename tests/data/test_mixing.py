@@ -7,14 +7,14 @@ import torch
 from scipy.signal import welch
 
 from earmask.data import noises
-from earmask.data.drawing import NOISE_KINDS
+from earmask.data.config import NOISE_KINDS
 from earmask.data.mixing import draw_batch, mix
 
 ALWAYS_BOTH = ["mixing.clean_share=0", "mixing.noise_only_share=0"]
 
 
-def mixtures(drawer, indices=range(8), seed=0, epoch=0):
-    return mix(draw_batch(drawer, seed, epoch, indices))
+def mixtures(sampler, indices=range(8), seed=0, epoch=0):
+    return mix(draw_batch(sampler, seed, epoch, indices))[:2]
 
 
 def snrs_db(speech, noise):
@@ -26,13 +26,13 @@ def peaks_hz(signals):
 
 
 def test_a_mixture_depends_on_seed_epoch_and_index_alone(material):
-    drawer = material("mixing=varied").train
-    batch = torch.add(*mixtures(drawer, range(24)))
+    sampler = material("mixing=scenes").train
+    batch = torch.add(*mixtures(sampler, range(24)))
     for index in range(24):
-        alone = torch.add(*mixtures(drawer, [index]))[0]
+        alone = torch.add(*mixtures(sampler, [index]))[0]
         torch.testing.assert_close(alone, batch[index], atol=1e-5, rtol=0)
     for other in ({"seed": 1}, {"epoch": 1}):
-        assert (torch.add(*mixtures(drawer, range(24), **other)) != batch).any(1).all()
+        assert (torch.add(*mixtures(sampler, range(24), **other)) != batch).any(1).all()
 
 
 @pytest.mark.parametrize("kind", NOISE_KINDS)
@@ -46,8 +46,8 @@ def test_every_noise_comes_at_the_asked_snr_and_level(material, kind):
 
 
 def test_snr_lists_and_ranges(material):
-    drawer = material("mixing.snr_db=[-5,[10,20]]", *ALWAYS_BOTH).train
-    drawn = snrs_db(*mixtures(drawer, range(40))).round(decimals=2)
+    sampler = material("mixing.snr_db=[-5,[10,20]]", *ALWAYS_BOTH).train
+    drawn = snrs_db(*mixtures(sampler, range(40))).round(decimals=2)
     assert 10 < (drawn == -5).sum() < 30
     assert ((drawn == -5) | ((drawn >= 10) & (drawn <= 20))).all()
 
@@ -73,9 +73,9 @@ def test_speed_moves_pitch(material, tmp_path):
 
 
 def test_band_limits_apply_to_both_sources(material):
-    drawer = material("mixing.band_limited_share=1", *ALWAYS_BOTH).train
-    telephone = [i for i in range(20) if drawer.draw(0, 0, i).passband_hz[1] == 3400]
-    for source in mixtures(drawer, telephone):
+    sampler = material("mixing.band_limited_share=1", *ALWAYS_BOTH).train
+    telephone = [i for i in range(20) if sampler.draw(0, 0, i).passband_hz[1] == 3400]
+    for source in mixtures(sampler, telephone):
         power = torch.fft.rfft(source).abs().square()
         assert (power[:, 4200:].sum(1) < 1e-6 * power.sum(1)).all()
 
@@ -84,11 +84,11 @@ def test_a_measured_room_adds_its_echo_and_no_delay(material, tmp_path, snr_db):
     response = np.zeros(4000)
     response[[300, 1300]] = 0.8, 0.4
     soundfile.write(tmp_path / "room.wav", response, 16_000, "FLOAT")
-    drawer = material(
+    sampler = material(
         f"data.rooms={tmp_path}/room.wav", "mixing.speech.room_share=1", *ALWAYS_BOTH
     ).train
-    dry = torch.from_numpy(drawer.draw(0, 0, 0).speech.samples)
-    expected, (wet,) = dry + 0.5 * dry.roll(1000), mixtures(drawer, [0])[0]
+    dry = torch.from_numpy(sampler.draw(0, 0, 0).speech.samples)
+    expected, (wet,) = dry + 0.5 * dry.roll(1000), mixtures(sampler, [0])[0]
     assert snr_db(expected / expected.norm(), wet / wet.norm()) > 70
 
 
@@ -98,10 +98,10 @@ def test_pairs_keep_their_own_noise_and_snr(material, corpus):
         f"data.noisy={corpus}/pairs/noisy",
         "data.noise=null",
     ]
-    drawer = material(*pairs, "data.clip_s=3", "mixing.paired_share=1", *ALWAYS_BOTH).train
+    sampler = material(*pairs, "data.clip_s=3", "mixing.paired_share=1", *ALWAYS_BOTH).train
     recorded = np.stack([soundfile.read(path)[0] for path in (corpus / "pairs/noisy").iterdir()])
     recorded /= np.linalg.norm(recorded, axis=1, keepdims=True)
-    for mixture in torch.add(*mixtures(drawer)):
+    for mixture in torch.add(*mixtures(sampler)):
         assert (recorded @ (mixture / mixture.norm()).numpy()).max() > 0.99999
 
 
@@ -109,8 +109,8 @@ def test_the_matched_setting_has_one_noise_and_the_papers_criterion(material, sn
     matched = material("experiment=matched", "snr_db=-8", "data.noise=null")
     loop = torch.from_numpy(soundfile.read(matched.looped_noise, dtype="float32")[0])
     assert len(loop) == 160_000
-    for drawer in (matched.train, matched.valid):
-        speech, noise = mixtures(drawer, range(3))
+    for sampler in (matched.train, matched.valid):
+        speech, noise = mixtures(sampler, range(3))
         assert snrs_db(speech, noise).tolist() == pytest.approx([-8] * 3, abs=1e-3)
         fit = torch.fft.irfft(torch.fft.rfft(loop) * torch.fft.rfft(noise, len(loop)).conj())
         for row, start in zip(noise, fit.argmax(1), strict=True):
@@ -127,8 +127,8 @@ def test_speech_shaped_noise_has_the_speechs_spectrum(speech):
 
 
 def test_sixteen_bits_carry_a_batch_faithfully(material, snr_db):
-    drawer = material(*ALWAYS_BOTH).train
-    for index, pair in enumerate(zip(*mixtures(drawer), strict=True)):
-        for mixed, source in zip(pair, drawer.draw(0, 0, index)[:2], strict=True):
+    sampler = material(*ALWAYS_BOTH).train
+    for index, pair in enumerate(zip(*mixtures(sampler), strict=True)):
+        for mixed, source in zip(pair, sampler.draw(0, 0, index)[:2], strict=True):
             drawn = torch.from_numpy(source.samples)
             assert snr_db(drawn / drawn.norm(), mixed / mixed.norm()) > 70

@@ -6,13 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmask import features
-from earmask.state import State
+from earmask._core.state import State
+from earmask.models.block import Block
+from earmask.models.features import PaperFeatures, SpectralFeatures
 
 STATICS = {"ams20": features.ams, "rastaplp": features.rasta_plp, "mfcc8k": features.mfcc}
+PARTS = {
+    "paper": PaperFeatures(window_frames=100),
+    "paper, recent": PaperFeatures(normalisation="recent", window_frames=100),
+    "paper, bare": PaperFeatures(["mfcc", "ams"], 0, 0, 1, window_frames=100),
+    "spectral": SpectralFeatures(window_frames=100),
+    "spectral, mean level": SpectralFeatures(window_frames=100, level="mean"),
+    "spectral, forecast": SpectralFeatures(window_frames=100, forecast_samples=80),
+}
 FRONT_ENDS = {
-    "paper": features.PaperFeatures("training", 100),
-    "paper, recent": features.PaperFeatures("recent", 100),
-    "spectral": features.SpectralFeatures(100),
+    name: lambda samples, state, part=part: part(Block(samples, state))
+    for name, part in PARTS.items()
 }
 
 
@@ -48,17 +57,39 @@ def test_context_matches_the_reference(golden):
     assert_close(features.splice(smooth)[[0, 1, 2, -3, -2, -1]], reference["spliced_ends"])
 
 
-def test_the_model_sees_the_same_features(speech, noise):
+@pytest.mark.parametrize(("deltas", "order", "width"), [(2, 2, 5), (0, 0, 1), (1, 3, 3)])
+def test_the_model_sees_the_same_features(speech, noise, deltas, order, width):
     """Compared on what no level changes: MFCC 1 to 30, away from the ends."""
-    front_end, mixture = FRONT_ENDS["paper"], (speech + noise)[:47_680]
-    seen = front_end(mixture[None], State())[0, front_end.delay_frames :]
-    cepstra = features.mfcc(mixture)[:, 1:]
-    delta = features.deltas(cepstra)
-    expected = features.splice(
-        features.arma(torch.cat([cepstra, delta, features.deltas(delta)], 1))
-    )
-    columns = seen.unflatten(1, (15, 59))[..., 29:].flatten(1)
-    assert_close(columns[40:], expected[40 : len(seen)], tolerance=5e-3)
+    part = PaperFeatures(deltas=deltas, arma_order=order, splice_frames=width)
+    mixture = (speech + noise)[:47_680]
+    seen = part(Block(mixture[None], State()))[0, part.delay_frames :]
+    columns = [features.mfcc(mixture)[:, 1:]]
+    for _ in range(deltas):
+        columns.append(features.deltas(columns[-1]))
+    expected = features.splice(features.arma(torch.cat(columns, 1), order), width)
+    seen = seen.unflatten(1, (-1, 59))[..., 29:].flatten(1)
+    assert_close(seen[50:], expected[50 : len(seen)], tolerance=5e-3)
+
+
+@pytest.mark.parametrize("order", range(5))
+def test_arma_follows_its_recursion(speech, order):
+    values = features.mfcc(speech)[100:160].double()
+    padded = [values[0]] * order + list(values) + [values[-1]] * order
+    for t in range(order, order + len(values)):
+        padded[t] = sum(padded[t - order : t + order + 1]) / (2 * order + 1)
+    assert_close(features.arma(values, order), torch.stack(padded[order:][: len(values)]))
+
+
+def test_a_loud_moment_does_not_hijack_the_level(speech, noise):
+    quiet = (speech + 0.1 * noise)[None, :47_680]
+
+    def shift_after_a_bang(level):
+        part = SpectralFeatures(level=level)
+        calm, loud = (torch.cat([quiet, gain * noise[None, :3200], quiet], 1) for gain in (1, 300))
+        shifts = part(Block(loud, State())) - part(Block(calm, State()))
+        return float(shifts[0, 350:550, 64:128].mean().abs()) / 0.2 * 4.343  # in dB
+
+    assert shift_after_a_bang("robust") < 8 < 30 < shift_after_a_bang("mean")
 
 
 @pytest.mark.parametrize("feature", STATICS.values())

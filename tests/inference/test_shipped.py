@@ -7,8 +7,8 @@ from scipy import signal
 
 import earmask
 from earmask.data.noises import simulated_room
-from earmask.inference import checkpoint
 from earmask.metrics import count_units, si_sdr, stoi
+from earmask.models import checkpoint
 
 STOI_GAINS = {"default": 0.08, "healy2014": 0.02, "live": 0.04}
 

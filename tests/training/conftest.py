@@ -1,7 +1,7 @@
 import pytest
 
-from earmask.inference import checkpoint
-from earmask.training.config import configure
+from earmask.models import checkpoint
+from earmask.training.compose import configure
 from earmask.training.job import train
 
 SMALL = [

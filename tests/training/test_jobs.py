@@ -15,9 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import earmask
 from earmask import EarmaskError
 from earmask.cli.main import main
-from earmask.inference import checkpoint
 from earmask.metrics import count_units
-from earmask.training.config import configure
+from earmask.models import checkpoint
+from earmask.training.compose import configure
 from earmask.training.job import train
 
 COMMAND = [str(Path(sys.executable).with_name("earmask")), "train"]
@@ -139,7 +139,7 @@ def test_resuming_never_spoils_the_best_checkpoint(run, corpus):
     with pytest.raises(EarmaskError, match="valid_speech has changed"):
         train(configure([f"resume={run_dir}", f"data.speech={corpus}/speech/june"]))
     (run_dir / "last.ckpt").unlink()
-    checkpoint.save(run_dir / "best.ckpt", checkpoint.load_estimator(run_dir)[0], {"steps": 8})
+    checkpoint.save(run_dir / "best.ckpt", checkpoint.load_model(run_dir)[0], {"steps": 8})
     with pytest.raises(EarmaskError, match="use init="):
         train(configure([f"resume={run_dir}"]))
     assert earmask.load(run_dir).record["steps"] == 8
@@ -181,7 +181,7 @@ def test_lower_is_better_for_misses(run):
 @pytest.mark.parametrize("name", checkpoint.shipped_names())
 def test_fine_tuning_starts_from_the_checkpoint(run, small, name):
     run_dir = run("a", f"init={name}", "optimizer.lr=0", "trainer.max_steps=1", base=small[:-1])
-    tuned, shipped = (checkpoint.load_estimator(model)[0].state_dict() for model in (run_dir, name))
+    tuned, shipped = (checkpoint.load_model(model)[0].state_dict() for model in (run_dir, name))
     torch.testing.assert_close(tuned, shipped, atol=0, rtol=0)
 
 
@@ -195,7 +195,7 @@ def test_fine_tuning_never_ends_on_a_worse_model(run, small):
 def test_the_rate_is_lowered_once_for_fine_tuning(run, small, recipe, factor):
     first = run("a", "init=live", *recipe, "trainer.max_steps=1", base=small[:-1])
     earlier = earmask.load(first).record["config"]["optimizer"]["lr"]
-    assert configure([f"init={first}"])["optimizer"]["lr"] == pytest.approx(factor * earlier)
+    assert configure([f"init={first}"]).optimizer["lr"] == pytest.approx(factor * earlier)
 
 
 def test_two_processes_equal_one_with_twice_the_batch(run, small, last, tmp_path):

@@ -4,46 +4,48 @@ import pytest
 import torch
 
 import earmask
-from earmask.inference import checkpoint
-from earmask.training.losses import TERMS, loss_of
-from earmask.training.outcome import FrameOutcome, Outcome
+from earmask.models import MaskModel, checkpoint
+from earmask.training import configure
+from earmask.training.batch import FrameBatch, TrainingBatch
+from earmask.training.losses import LOSSES, loss_of
+
+TERMS = [name for name, term in LOSSES.items() if term.function.__module__.startswith("earmask")]
 
 
 @pytest.fixture(scope="module", params=["default", "healy2014", "live"])
-def estimator(request):
-    return checkpoint.load_estimator(request.param)[0].eval()
+def module(request):
+    return checkpoint.load_model(request.param)[0].eval()
 
 
-def test_training_sees_what_users_get(estimator, speech, noise, snr_db):
-    model = earmask.inference.Enhancer(copy.deepcopy(estimator), "copy", {}, precision="float32")
+def test_training_sees_what_users_get(module, speech, noise, snr_db):
+    model = earmask.inference.Enhancer(copy.deepcopy(module), "copy", {}, precision="float32")
     with torch.no_grad():
-        outcome = Outcome(estimator, speech[None], noise[None])
-        assert snr_db(model.enhance(speech + noise, 16_000), outcome.enhanced[0]) > 80
+        batch = TrainingBatch(module, speech[None], noise[None])
+        assert snr_db(model.enhance(speech + noise, 16_000), batch.enhanced[0]) > 80
     assert (
-        snr_db(model.estimate_mask(speech + noise, 16_000), outcome.logits[0].detach().sigmoid())
-        > 80
+        snr_db(model.estimate_mask(speech + noise, 16_000), batch.logits[0].detach().sigmoid()) > 80
     )
 
 
-def test_gradients_are_finite_with_either_source_alone_or_digital_silence(estimator, speech, noise):
+def test_gradients_are_finite_with_either_source_alone_or_digital_silence(module, speech, noise):
     speech, noise, none = speech[:24_000], noise[:24_000], torch.zeros(24_000)
     gapped = speech * (torch.arange(24_000) > 16_000)
-    outcome = Outcome(
-        estimator, torch.stack([speech, none, gapped]), torch.stack([none, noise, none])
+    batch = TrainingBatch(
+        module, torch.stack([speech, none, gapped]), torch.stack([none, noise, none])
     )
-    loss = loss_of(outcome, dict.fromkeys(TERMS, 1)).sum()
-    assert all(g.isfinite().all() for g in torch.autograd.grad(loss, list(estimator.parameters())))
+    loss = loss_of(batch, dict.fromkeys(TERMS, 1)).sum()
+    assert all(g.isfinite().all() for g in torch.autograd.grad(loss, list(module.parameters())))
 
 
-@pytest.mark.parametrize("term", TERMS)
+@pytest.mark.parametrize("term", [term for term in TERMS if term != "flutter"])
 def test_each_term_prefers_the_ideal_mask_at_any_level(speech, noise, monkeypatch, term):
-    estimator = checkpoint.load_estimator("live")[0]
-    ideal = torch.nn.functional.pad(earmask.ideal_ratio_mask(speech, noise), (0, 0, 0, 2))
+    module = MaskModel(configure(["features=spectral", "resynthesis=short", "target=irm"]).model)
+    ideal = torch.nn.functional.pad(earmask.ideal_ratio_mask(speech, noise), (0, 0, 0, 3))
 
     def loss(mask, gain=1):
-        monkeypatch.setattr(estimator, "logits", lambda *_: mask[None].logit(1e-4))
+        monkeypatch.setattr(module, "run_network", lambda *_: mask[None].logit(1e-4))
         return float(
-            loss_of(Outcome(estimator, gain * speech[None], gain * noise[None]), {term: 1})
+            loss_of(TrainingBatch(module, gain * speech[None], gain * noise[None]), {term: 1})
         )
 
     assert loss(ideal) < loss(ideal.roll(8, 0))
@@ -51,13 +53,13 @@ def test_each_term_prefers_the_ideal_mask_at_any_level(speech, noise, monkeypatc
 
 
 def test_shuffled_frames_add_up_to_the_whole(speech, noise):
-    estimator = checkpoint.load_estimator("healy2014")[0].eval()
-    whole = Outcome(
-        estimator, torch.stack([speech, speech.flip(0)]), torch.stack([noise, noise / 3])
+    module = checkpoint.load_model("healy2014")[0].eval()
+    whole = TrainingBatch(
+        module, torch.stack([speech, speech.flip(0)]), torch.stack([noise, noise / 3])
     )
     order, weights = torch.randperm(298), {"squared_error": 1, "cross_entropy": 1}
-    halves = [loss_of(FrameOutcome(whole, frames), weights) for frames in order.chunk(2)]
+    halves = [loss_of(FrameBatch(whole, frames), weights) for frames in order.chunk(2)]
     torch.testing.assert_close(sum(halves) / 2, loss_of(whole, weights))
-    parts = [FrameOutcome(whole, frames) for frames in order.chunk(2)]
-    r2 = [outcome.lwhf(outcome.logits.sigmoid()).r2 for outcome in (*parts, whole)]
+    parts = [FrameBatch(whole, frames) for frames in order.chunk(2)]
+    r2 = [batch.lwhf(batch.logits.sigmoid()).r2 for batch in (*parts, whole)]
     torch.testing.assert_close((r2[0] + r2[1]) / 2, r2[2])

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from earmask.networks import DNN
-from earmask.state import State
+from earmask._core.state import State
+from earmask.models.networks import DNN
 from earmask.training.optimizers import AdagradMomentum, Muon
 
 

@@ -9,8 +9,8 @@ from typing import Any, cast
 import av
 import numpy as np
 
+from earmask._core.errors import EarmaskError
 from earmask.audio.formats import Audio, AudioInfo, Blocks
-from earmask.errors import EarmaskError
 
 # No playlist formats: they would open other files and addresses.
 _DEMUXERS = "aac,aiff,amr,asf,au,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav"

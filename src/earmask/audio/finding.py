@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from earmask._core.errors import EarmaskError
 from earmask.audio.formats import CONTAINERS, READ_ONLY_SUFFIXES
-from earmask.errors import EarmaskError
 
 _SUFFIXES = CONTAINERS.keys() | READ_ONLY_SUFFIXES
 

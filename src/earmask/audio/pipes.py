@@ -9,6 +9,8 @@ from io import BufferedIOBase, BufferedReader, BytesIO, FileIO
 import numpy as np
 import soundfile
 
+from earmask._core.errors import EarmaskError
+from earmask._core.interrupts import stopping_gently
 from earmask.audio.formats import (
     MOST_CHANNELS,
     SAMPLE_BYTES,
@@ -18,8 +20,6 @@ from earmask.audio.formats import (
     quantise,
 )
 from earmask.audio.headers import is_placeholder
-from earmask.errors import EarmaskError
-from earmask.interrupts import stopping_gently
 
 STDIN, STDOUT = 0, 1
 

@@ -11,10 +11,10 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
 from earmask.audio.formats import Audio, AudioInfo, Blocks
 from earmask.audio.headers import MP3_STARTS, is_chained_ogg, is_truncated
-from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
 
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_LENGTH = 2**63 - 1
@@ -31,9 +31,6 @@ class Decoder(Protocol):
 
 class AudioReader:
     """An open audio file, recognised by its content rather than its name.
-
-    >>> with AudioReader("talk.flac") as reader:
-    ...     peak = max(abs(block).max() for block in reader.blocks())
 
     Raises EarmaskError, on opening or while reading, if the file is missing, empty, not audio,
     truncated or damaged, or holds NaN or infinity.

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.tensors import constant
+from earmask._core.tensors import constant
 
 _REACH = 24  # samples of the slower rate on each side of an output sample
 _CUTOFF = 0.94  # of the slower rate's Nyquist frequency; the stop band starts 5 % above that

@@ -10,6 +10,8 @@ import numpy as np
 import soundfile
 from numpy.typing import ArrayLike
 
+from earmask._core.atomic import atomic_path
+from earmask._core.errors import EarmaskError
 from earmask.audio.formats import (
     CONTAINERS,
     MOST_CHANNELS,
@@ -18,8 +20,6 @@ from earmask.audio.formats import (
     AudioInfo,
     quantise,
 )
-from earmask.errors import EarmaskError
-from earmask.files import atomic_path
 
 # libsndfile's Vorbis encoder puts a whole call's samples on the stack.
 _LONGEST_WRITE_SAMPLES = 1 << 16

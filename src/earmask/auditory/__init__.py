@@ -1,7 +1,7 @@
 """The gammatone filterbank, and what is measured and rebuilt through it."""
 
-from earmask.auditory.cochleagram import cochleagram
-from earmask.auditory.gammatone import centre_frequencies_hz, impulse_responses
+from earmask.auditory.cochleagram import band_energies, cochleagram
+from earmask.auditory.gammatone import PAPER_FILTERBANK, Filterbank, subbands
 from earmask.auditory.masks import (
     binary_mask_of,
     ideal_binary_mask,
@@ -12,14 +12,16 @@ from earmask.auditory.masks import (
 from earmask.auditory.resynthesis import Resynthesis, resynthesise
 
 __all__ = [
+    "PAPER_FILTERBANK",
+    "Filterbank",
     "Resynthesis",
+    "band_energies",
     "binary_mask_of",
-    "centre_frequencies_hz",
     "cochleagram",
     "ideal_binary_mask",
     "ideal_ratio_mask",
-    "impulse_responses",
     "paper_criterion_db",
     "ratio_mask_of",
     "resynthesise",
+    "subbands",
 ]

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
-from earmask.auditory.cochleagram import cochleagram
-from earmask.errors import EarmaskError
-from earmask.tensors import as_signal
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import BANDS, HIGH_HZ, LOW_HZ
+from earmask._core.tensors import as_signal
+from earmask.auditory.cochleagram import band_energies
+from earmask.auditory.gammatone import Filterbank
 
 _PAPER_CRITERIA_DB = {-3.0: -8.0, -5.0: -10.0, -8.0: -12.0, -12.0: -16.0}
 
@@ -35,20 +37,62 @@ def as_sources(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def ideal_binary_mask(
-    speech: Tensor, noise: Tensor, lc_db: float = -10, *, relative: bool = False
+    speech: Tensor,
+    noise: Tensor,
+    lc_db: float = -10,
+    *,
+    relative: bool = False,
+    bands: int = BANDS,
+    low_hz: float = LOW_HZ,
+    high_hz: float = HIGH_HZ,
 ) -> Tensor:
-    """The IBM of premixed (..., samples) speech and noise at 16 kHz, as (..., frames, 64).
+    """Compute the ideal binary mask (IBM): 1 where a unit's SNR exceeds the local criterion.
 
-    With `relative`, the criterion is `lc_db` above each clip's own SNR.
+    Args:
+        speech, noise: The two parts of the mixture, (..., samples) at 16 kHz.
+        lc_db: The local criterion.
+        relative: Count `lc_db` from each clip's own SNR rather than from 0 dB.
+        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+
+    Returns:
+        Zeros and ones, (..., samples // 160, bands).
+
+    Example:
+        >>> noise = torch.randn(16000)
+        >>> ideal_binary_mask(noise, noise, lc_db=-10).mean()
+        tensor(1.)
     """
     speech, noise = as_sources(speech, noise)
     criterion_db: float | Tensor = lc_db
     if relative:
         snr = speech.square().sum(-1) / noise.square().sum(-1)
         criterion_db = lc_db + 10 * snr.log10().nan_to_num(0, 10, -10)[..., None, None]
-    return binary_mask_of(cochleagram(speech), cochleagram(noise), criterion_db)
+    filterbank = Filterbank(bands, low_hz, high_hz)
+    speech_energy, noise_energy = (band_energies(x, filterbank) for x in (speech, noise))
+    return binary_mask_of(speech_energy, noise_energy, criterion_db)
 
 
-def ideal_ratio_mask(speech: Tensor, noise: Tensor) -> Tensor:
-    """The IRM of premixed (..., samples) speech and noise at 16 kHz, as (..., frames, 64)."""
-    return ratio_mask_of(*map(cochleagram, as_sources(speech, noise)))
+def ideal_ratio_mask(
+    speech: Tensor,
+    noise: Tensor,
+    *,
+    bands: int = BANDS,
+    low_hz: float = LOW_HZ,
+    high_hz: float = HIGH_HZ,
+) -> Tensor:
+    """Compute the ideal ratio mask (IRM), √(E_s / (E_s + E_d)), from the two cochleagrams.
+
+    Args:
+        speech, noise: The two parts of the mixture, (..., samples) at 16 kHz.
+        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+
+    Returns:
+        Gains from 0 to 1, (..., samples // 160, bands).
+
+    Example:
+        >>> noise = torch.randn(16000)
+        >>> ideal_ratio_mask(noise, noise).mean()
+        tensor(0.7071)
+    """
+    filterbank = Filterbank(bands, low_hz, high_hz)
+    return ratio_mask_of(*(band_energies(x, filterbank) for x in as_sources(speech, noise)))

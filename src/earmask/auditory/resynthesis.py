@@ -8,36 +8,39 @@ sum to less than their usual level, mainly below 50 Hz, the rest follows the fra
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
-from earmask.errors import EarmaskError
-from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
-from earmask.state import State
-from earmask.tensors import as_numbers, as_rows, as_signal, constant, without_autocast
+from earmask._core.errors import EarmaskError, check_range
+from earmask._core.grid import BANDS, FRAME_SAMPLES, HIGH_HZ, HOP_SAMPLES, LOW_HZ
+from earmask._core.state import State
+from earmask._core.tensors import as_numbers, as_rows, as_signal, constant, without_autocast
+from earmask.auditory.gammatone import PAPER_FILTERBANK, RESPONSE_SAMPLES, Filterbank
 
-_PASSBAND_GAIN = 2.0172  # the crests of Σ_c |G_c(f)|² from 100 to 6000 Hz
+_PASSBAND_GAIN = 2.0172  # the crests of the paper's Σ_c |G_c(f)|² from 100 to 6000 Hz
 _CPU_BLOCK_FRAMES = 64  # keeps the long spectra in cache
 
 
-def band_shares(fft_size: int, sharpness: float = 1.0) -> np.ndarray:
-    """(64, bins) shares of each band in each DFT bin; a bin's shares sum to 1."""
-    power = power_responses(fft_size)
+def band_shares(filterbank: Filterbank, fft_size: int, sharpness: float = 1.0) -> np.ndarray:
+    """(bands, bins) shares of each band in each DFT bin; a bin's shares sum to 1."""
+    power = filterbank.power_responses(fft_size)
     weights = (power / power.max(0)) ** sharpness
     weights[weights < 1e-12] = 0  # denormal products are slow
     return weights / weights.sum(0)
 
 
 @constant
-def _bin_weights(fft_size: int, sharpness: float) -> np.ndarray:
-    """(65, bins): what each band's gain, and then the lowest gain, adds to each bin's."""
-    covered = np.minimum(power_responses(fft_size).sum(0) / _PASSBAND_GAIN, 1)
-    return np.vstack([band_shares(fft_size, sharpness) * covered, 1 - covered])
+def _bin_weights(filterbank: Filterbank, fft_size: int, sharpness: float) -> np.ndarray:
+    """(bands + 1, bins): what each band's gain, and then the lowest gain, adds to each bin's."""
+    # The range is measured at the paper's spacing, since sparser filters leave dips between them.
+    gaps = round((BANDS - 1) * filterbank.span_erb() / PAPER_FILTERBANK.span_erb())
+    dense = replace(filterbank, bands=max(gaps, 1) + 1)
+    covered = np.minimum(dense.power_responses(fft_size).sum(0) / _PASSBAND_GAIN, 1)
+    return np.vstack([band_shares(filterbank, fft_size, sharpness) * covered, 1 - covered])
 
 
 @constant
@@ -58,9 +61,11 @@ def _synthesis_window(span_samples: int, tapered: bool) -> np.ndarray:
 class Resynthesis:
     """How a mask is applied. The defaults are the paper's filterbank.
 
-    span_samples: how much signal around each frame is filtered, from 320 to 2048.
-    tapered: put a square-root Hann window on the span, as a short span needs.
-    sharpness: the power of |G(f)|² that spreads a band's gain; above 1 it reaches fewer neighbours.
+    Args:
+        span_samples: How much signal around each frame is filtered, from 320 to 2048.
+        tapered: Put a square-root Hann window on the span, as a short span needs.
+        sharpness: The power of |G(f)|² that spreads a band's gain over frequency. Above 1, a gain
+            reaches fewer of the neighbouring bands.
     """
 
     span_samples: int = RESPONSE_SAMPLES
@@ -70,63 +75,110 @@ class Resynthesis:
     def __post_init__(self) -> None:
         if self.span_samples not in range(FRAME_SAMPLES, RESPONSE_SAMPLES + 1, 2):
             raise EarmaskError(f"span_samples is {self.span_samples}, not even and 320 to 2048")
+        check_range("sharpness", self.sharpness, 0.1, 20)
 
     @property
     def _margin_samples(self) -> int:
         return (self.span_samples - FRAME_SAMPLES) // 2
 
     @property
+    def _fft_size(self) -> int:
+        return 1 << (self.span_samples - 1).bit_length()
+
+    @property
     def lookahead_frames(self) -> int:
         return math.ceil(self._margin_samples / HOP_SAMPLES)
 
-    def __call__(self, block: Tensor, mask: Tensor, state: State, mask_delay_frames: int) -> Tensor:
-        """Apply (batch, frames, 64) gains that run `mask_delay_frames` behind `block`.
+    def apply(
+        self, block: Tensor, gains: Tensor, filterbank: Filterbank, state: State, delay_frames: int
+    ) -> Tensor:
+        """Filter (batch, 160 · frames) with (batch, frames, bands) gains `delay_frames` behind it.
 
-        `block` is (batch, 160 · frames). The result has its shape, and runs
-        max(mask_delay_frames, lookahead_frames) + 1 frames behind it.
+        `delay_frames` is at least `lookahead_frames`. The result is one frame later still.
         """
-        delay_frames = max(mask_delay_frames, self.lookahead_frames)
-        mask = state.delayed("resynthesis.mask", mask, delay_frames - mask_delay_frames)
+        spans = self.spans(block, state, delay_frames)
+
+        def filtered(spans: Tensor, gains: Tensor) -> Tensor:
+            return self.frames(self.spectra(spans) * self.bin_gains(gains, filterbank))
+
+        if block.is_cpu and not self.tapered and not torch.compiler.is_exporting():
+            parts = zip(*(x.split(_CPU_BLOCK_FRAMES, 1) for x in (spans, gains)), strict=True)
+            return overlap_add(torch.cat([filtered(*part) for part in parts], dim=1), state)
+        return overlap_add(filtered(spans, gains), state)
+
+    def spans(self, block: Tensor, state: State, delay_frames: int) -> Tensor:
+        """(batch, frames, span_samples): the samples around each frame, `delay_frames` ago."""
         past_samples = (delay_frames + 1) * HOP_SAMPLES + self._margin_samples
         samples = state.with_past("resynthesis.input", block, past_samples)
-        spans = samples.unfold(1, self.span_samples, HOP_SAMPLES)[:, : mask.shape[1]]
-        if block.is_cpu and not self.tapered and not torch.compiler.is_exporting():
-            parts = zip(*(x.split(_CPU_BLOCK_FRAMES, 1) for x in (spans, mask)), strict=True)
-            frames = torch.cat([self._filter(*part) for part in parts], dim=1)
-        else:
-            frames = self._filter(spans, mask)
-        rising, falling = frames.split(HOP_SAMPLES, dim=2)
-        return (rising + state.delayed("resynthesis.overlap", falling, 1)).flatten(1)
+        return samples.unfold(1, self.span_samples, HOP_SAMPLES)[:, : block.shape[1] // HOP_SAMPLES]
 
-    def _filter(self, spans: Tensor, mask: Tensor) -> Tensor:
-        fft_size = 1 << (self.span_samples - 1).bit_length()
+    def spectra(self, spans: Tensor) -> Tensor:
+        """The complex spectra of `spans`."""
         if self.tapered:
             spans = spans * _root_hann(spans, self.span_samples)
-        gains = torch.cat([mask, mask.amin(2, keepdim=True)], dim=2)
-        gain = (gains / fft_size) @ _bin_weights(mask, fft_size, self.sharpness)
-        # Scaling the gains spares a pass over the long output.
-        filtered = torch.fft.irfft(torch.fft.rfft(spans, fft_size) * gain, fft_size, norm="forward")
+        return torch.fft.rfft(spans, self._fft_size)
+
+    def bin_gains(self, gains: Tensor, filterbank: Filterbank) -> Tensor:
+        """Spread (..., bands) gains over the bins of `spectra`.
+
+        They include the inverse transform's 1 / N, which spares a pass over its long output.
+        """
+        gains = torch.cat([gains, gains.amin(-1, keepdim=True)], dim=-1) / self._fft_size
+        return gains @ _bin_weights(gains, filterbank, self._fft_size, self.sharpness)
+
+    def frames(self, spectra: Tensor) -> Tensor:
+        """Turn filtered spectra into windowed 20 ms frames, ready for `overlap_add`."""
+        filtered = torch.fft.irfft(spectra, self._fft_size, norm="forward")
         frames = filtered[..., self._margin_samples : self._margin_samples + FRAME_SAMPLES]
         return frames * _synthesis_window(frames, self.span_samples, self.tapered)
 
 
-@without_autocast
-def resynthesise(mixture: Tensor, mask: Tensor, method: Resynthesis = Resynthesis()) -> Tensor:
-    """Pass a 16 kHz (..., samples) mixture through a (..., samples // 160, 64) mask.
+def overlap_add(frames: Tensor, state: State) -> Tensor:
+    """(batch, frames, 320) -> (batch, 160 · frames)."""
+    rising, falling = frames.split(HOP_SAMPLES, dim=2)
+    return (rising + state.delayed("resynthesis.overlap", falling, 1)).flatten(1)
 
-    The result has the mixture's length and timing. The last row of the mask holds to the end.
+
+@without_autocast
+def resynthesise(
+    mixture: Tensor,
+    mask: Tensor,
+    method: Resynthesis = Resynthesis(),
+    *,
+    bands: int = BANDS,
+    low_hz: float = LOW_HZ,
+    high_hz: float = HIGH_HZ,
+) -> Tensor:
+    """Pass a mixture through a mask. The last row of the mask holds to the end.
+
+    Args:
+        mixture: (..., samples) at 16 kHz.
+        mask: Gains, (..., samples // 160, bands).
+        method: How the gains become a filter. The default is the paper's way.
+        bands, low_hz, high_hz: The filterbank on which the mask was made.
+
+    Returns:
+        (..., samples), with the mixture's length and timing.
+
+    Example:
+        >>> mixture = torch.randn(16000)
+        >>> torch.allclose(resynthesise(mixture, torch.ones(100, 64)), mixture, atol=1e-4)
+        True
     """
     mixture, mask = as_signal(mixture), as_numbers(mask)
+    filterbank = Filterbank(bands, low_hz, high_hz)
     samples = mixture.shape[-1]
     frames = samples // HOP_SAMPLES
-    if mask.shape[-2:] != (frames, BANDS):
-        raise EarmaskError(f"{samples} samples need a ({frames}, 64) mask, not {tuple(mask.shape)}")
+    if mask.shape[-2:] != (frames, bands):
+        raise EarmaskError(
+            f"{samples} samples need a ({frames}, {bands}) mask, not {tuple(mask.shape)}"
+        )
     if frames == 0:
         return mixture.clone()
     leading = torch.broadcast_shapes(mixture.shape[:-1], mask.shape[:-2])
-    mask = mask.to(mixture).expand(*leading, -1, -1).reshape(-1, frames, BANDS)
-    delay_frames = method.lookahead_frames + 1
-    mask = pad(mask, (0, 0, 0, delay_frames + 1), mode="replicate")
+    mask = mask.to(mixture).expand(*leading, -1, -1).reshape(-1, frames, bands)
+    lookahead = method.lookahead_frames
+    mask = pad(pad(mask, (0, 0, 0, 2), mode="replicate"), (0, 0, lookahead, 0))
     block = pad(as_rows(mixture.expand(*leading, -1)), (0, mask.shape[1] * HOP_SAMPLES - samples))
-    late = method(block, mask, State(), mask_delay_frames=0)
-    return late[:, delay_frames * HOP_SAMPLES :][:, :samples].reshape(*leading, samples)
+    late = method.apply(block, mask, filterbank, State(), lookahead)
+    return late[:, (lookahead + 1) * HOP_SAMPLES :][:, :samples].reshape(*leading, samples)

@@ -11,8 +11,8 @@ examples:
 import argparse
 from pathlib import Path
 
+from earmask._core.errors import EarmaskError
 from earmask.cli import options, outputs
-from earmask.errors import EarmaskError
 
 _OWN_FOLDER = Path("earmask-bench")
 _FILES = ("bench.json", "bench.png")
@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import torch
 
-    from earmask.inference.checkpoint import shipped_names
-    from earmask.inference.precision import checked_device
+    from earmask._core.devices import checked_device
+    from earmask.models.checkpoint import shipped_names
 
     device = checked_device(args.device)
     on_gpu = device.type == "cuda"
@@ -50,12 +50,12 @@ def run(args: argparse.Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the work
     json_path, plot_path = (args.out / name for name in _FILES)
 
-    from earmask.evaluation.speed import output
-    from earmask.evaluation.speed.suite import Row, Suite
+    from earmask.bench import output
+    from earmask.bench.suite import Measurement, Suite
 
     torch.set_num_threads(args.threads)
     suite = Suite(device, args.budget)
-    rows: list[Row] = []
+    rows: list[Measurement] = []
     names, precisions = args.model or shipped_names(), args.precision and [args.precision]
     for row in suite.rows(names, precisions, batches, lengths_s, not args.no_training):
         print(output.line(row) if rows else f"{output.HEADER}\n{output.line(row)}", flush=True)

@@ -23,3 +23,11 @@ def add_commands(
         )
         subparser.set_defaults(parser=subparser, run=getattr(module, "run", None))
         module.add_arguments(subparser)
+        if hasattr(module, "run"):
+            subparser.add_argument(
+                "--plugin",
+                action="append",
+                default=[],
+                metavar="FILE",
+                help="a Python file or module that registers your own network or loss",
+            )

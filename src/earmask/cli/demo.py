@@ -10,8 +10,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earmask._core.atomic import write_figure
 from earmask.cli import options, outputs
-from earmask.files import write_figure
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -29,10 +29,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     import torch
 
+    from earmask._core.grid import SAMPLE_RATE
     from earmask.audio import read_mono, write_audio
-    from earmask.auditory import cochleagram
+    from earmask.auditory import band_energies
     from earmask.evaluation.plots import enhancement_figure
-    from earmask.grid import SAMPLE_RATE
     from earmask.metrics import si_sdr, stoi_and_estoi
     from earmask.resources import SAMPLE_DIR
 
@@ -46,9 +46,9 @@ def run(args: Namespace) -> int:
     for path, audio in zip(sounds, (noisy, enhanced, clean), strict=True):
         write_audio(path, audio, SAMPLE_RATE, "PCM_16")
     both = torch.stack([torch.from_numpy(noisy), torch.from_numpy(enhanced)])
-    before, after = cochleagram(both)
+    before, after = band_energies(both, model.filterbank)
     mask = model.estimate_mask(noisy, SAMPLE_RATE, mask=args.mask)
-    write_figure(picture, enhancement_figure(before, mask, after))
+    write_figure(picture, enhancement_figure(before, mask, after, filterbank=model.filterbank))
 
     reference = torch.from_numpy(clean)
     scores = zip(*stoi_and_estoi(both, reference), si_sdr(both, reference), strict=True)

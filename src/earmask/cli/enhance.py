@@ -21,13 +21,13 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from earmask import EarmaskError
+from earmask._core.atomic import write_figure
 from earmask.cli import options, outputs
-from earmask.files import write_figure
 
 if TYPE_CHECKING:
-    from earmask.inference.files import FileEnhancer
-    from earmask.inference.jobs import Job
-    from earmask.inference.overview import Overview
+    from earmask.files.enhancing import FileEnhancer
+    from earmask.files.jobs import Job
+    from earmask.files.overview import Overview
 
 _ENCODINGS = {"pcm16": "PCM_16", "pcm24": "PCM_24", "pcm32": "PCM_32", "float": "FLOAT"}
 _FORMATS = ("wav", "flac", "aiff", "sph", "mp3", "ogg", "opus", "m4a", "raw")
@@ -61,11 +61,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     _check(args)
     from earmask.audio import AudioInfo
-    from earmask.inference.files import FileEnhancer
-    from earmask.inference.jobs import plan
-    from earmask.inference.stream import gain_options
+    from earmask.files.enhancing import FileEnhancer
+    from earmask.files.jobs import plan
+    from earmask.inference.stream import mask_options
 
-    gain_options(args.mask, args.attenuation_limit)  # refused once, rather than for every file
+    mask_options(args.mask, args.attenuation_limit)  # refused once, rather than for every file
     jobs = plan(
         args.inputs,
         args.out,
@@ -138,8 +138,8 @@ def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], args: Namespace) -> i
 
 def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job"], list["Job"]]:
     """Do the jobs, naming each problem as it comes. Returns those done and those that failed."""
-    from earmask.inference.scheduling import in_batches, read_headers, run_batches
-    from earmask.progress import Progress
+    from earmask._core.progress import Progress
+    from earmask.files.scheduling import in_batches, read_headers, run_batches
 
     headers = read_headers(jobs)
     batches = in_batches(jobs, headers, enhancer.batch_s)
@@ -148,20 +148,20 @@ def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job
     failed: list[Job] = []
     with (
         Progress("enhancing", total_s, disable=not total_s) as progress,
-        closing(run_batches(enhancer.enhance, batches, progress.advance)) as outcomes,
+        closing(run_batches(enhancer.enhance, batches, progress.advance)) as results,
     ):
-        for outcome in outcomes:
-            (failed if outcome.error else done).append(outcome.job)
-            if outcome.error:
+        for result in results:
+            (failed if result.error else done).append(result.job)
+            if result.error:
                 progress.clear()
-                outputs.say(f"error: {outcome.error}")
-            elif outcome.clipped_samples:
+                outputs.say(f"error: {result.error}")
+            elif result.clipped_samples:
                 progress.clear()
                 outputs.say(
-                    f"warning: {outcome.job.audio}: {outcome.clipped_samples} samples passed full "
+                    f"warning: {result.job.audio}: {result.clipped_samples} samples passed full "
                     "scale and were clipped; WAV with --encoding float keeps them"
                 )
-            if outcome.was_stopped:
+            if result.was_stopped:
                 raise KeyboardInterrupt("stopped; the output holds what had been read until then")
     return done, failed
 
@@ -171,4 +171,5 @@ def _draw(overview: "Overview", path: Path) -> None:
         from earmask.evaluation.plots import enhancement_figure
 
         panels = (overview.noisy.means(), overview.mask.means(), overview.enhanced.means())
-        write_figure(path, enhancement_figure(*panels, frame_rate=overview.noisy.rate_hz))
+        rate_hz, filterbank = overview.noisy.rate_hz, overview.filterbank
+        write_figure(path, enhancement_figure(*panels, frame_rate=rate_hz, filterbank=filterbank))

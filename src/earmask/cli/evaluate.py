@@ -12,8 +12,8 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earmask._core.errors import EarmaskError
 from earmask.cli import options, outputs
-from earmask.errors import EarmaskError
 
 if TYPE_CHECKING:
     from earmask.evaluation.mixtures import MixtureSet
@@ -116,9 +116,9 @@ def _score(
     settings: dict[str, object],
     problems: list[str],
 ) -> None:
+    from earmask.data.pairing import partners
     from earmask.evaluation import records
     from earmask.evaluation.evaluate import evaluate
-    from earmask.evaluation.pairing import partners
     from earmask.evaluation.report import write_report
     from earmask.evaluation.systems import folder_system, model_system, unique_labels
 

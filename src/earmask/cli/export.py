@@ -9,8 +9,8 @@ import argparse
 import glob
 from pathlib import Path
 
+from earmask._core.errors import EarmaskError
 from earmask.cli import options, outputs
-from earmask.errors import EarmaskError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from earmask.inference import checkpoint
     from earmask.inference.export import export_onnx
+    from earmask.models import checkpoint
 
     suffix = args.out.suffix.lower()
     if suffix not in (".onnx", ".ckpt"):
@@ -34,10 +34,10 @@ def run(args: argparse.Namespace) -> int:
         raise EarmaskError("--mask and --attenuation-limit are stored only in ONNX files")
     model = checkpoint.locate(args.model)
     outputs.claim(args.out.parent, [glob.escape(args.out.name)], args.overwrite, [model])
-    estimator, record = checkpoint.load_estimator(args.model)
+    module, record = checkpoint.load_model(args.model)
     if suffix == ".onnx":
-        export_onnx(estimator, args.out, args.mask, args.attenuation_limit)
+        export_onnx(module, args.out, args.mask, args.attenuation_limit)
     else:
-        checkpoint.save(args.out, estimator, record, compact=True)
+        checkpoint.save(args.out, module, record, compact=True)
     print(f"wrote {args.out} ({args.out.stat().st_size / 1e6:.1f} MB)")
     return 0

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from earmask import EarmaskError, __version__
 from earmask.cli.commands import add_commands
 from earmask.cli.outputs import say
+from earmask.cli.plugins import load_plugin
 
 COMMANDS = {
     "demo": "clean a bundled noisy sentence, with a picture and scores",
@@ -27,9 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"earmask {__version__}")
     add_commands(parser, "earmask.cli", COMMANDS, "COMMAND")
     args, unknown = parser.parse_known_args(argv)
-    if unknown:  # argparse would answer with the usage of `earmask` itself
+    if hasattr(args, "overrides") and not any(word.startswith("-") for word in unknown):
+        args.overrides += unknown  # argparse stops collecting them at the first option
+    elif unknown:  # argparse would answer with the usage of `earmask` itself
         args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
+        for plugin in args.plugin:
+            load_plugin(plugin)
         return args.run(args)
     except BrokenPipeError:  # the reader has gone, as `head` does
         return 141

@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 from earmask.tables import aligned
 
 _EARLIER = "replace earlier results"

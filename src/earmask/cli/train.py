@@ -17,8 +17,8 @@ examples:
 
 import argparse
 
+from earmask._core.errors import EarmaskError
 from earmask.cli import outputs
-from earmask.errors import EarmaskError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from earmask.training.config import as_yaml, configure
+    from earmask.training.compose import configure
+    from earmask.training.resuming import as_yaml
 
     if args.multirun:
-        return _sweep(args.overrides, args.show)
+        return _sweep(args.overrides, args.plugin, args.show)
     config = configure(args.overrides)
     if args.show:
         print(as_yaml(config), end="")
@@ -44,10 +45,10 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _sweep(overrides: list[str], show: bool) -> int:
+def _sweep(overrides: list[str], plugins: list[str], show: bool) -> int:
     from earmask.training.sweep import Sweep
 
-    sweep, results, failed = Sweep(overrides), [], []
+    sweep, results, failed = Sweep(overrides, plugins), [], []
     for number, command in enumerate(sweep.commands):
         print(f"job {number}: {' '.join(command)}", flush=True)
         if show:

@@ -3,21 +3,22 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.audio import write_audio
 from earmask.data.cache import Clip, load_clips
+from earmask.data.config import DataConfig, MixingConfig
 from earmask.data.corpus import split
-from earmask.data.drawing import Alteration, Drawer, Recipe
 from earmask.data.noises import LOOP_SAMPLES
+from earmask.data.sampler import MixtureSampler
 from earmask.data.sources import Recording, list_recordings, noise_of_pairs
-from earmask.errors import EarmaskError
-from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.resources import SAMPLE_DIR
 from earmask.tables import first_few
 
@@ -26,14 +27,19 @@ _NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Material:
-    """`valid` draws unaltered mixtures. `summary` has the size and a digest of each part."""
+class TrainingData:
+    """`valid` draws without augmentation. `summary` has the size and a digest of each part."""
 
-    train: Drawer
-    valid: Drawer
+    train: MixtureSampler
+    valid: MixtureSampler
     summary: dict[str, dict[str, Any]]
     looped_noise: Path | None
     held_out: dict[str, list[str]]  # the talkers, or else the files, of each validation part
+
+    @property
+    def validation_depends_on(self) -> tuple[str, ...]:
+        """The `mixing` settings that also decide the validation mixtures."""
+        return ("balance",) if self.summary["valid_noise"]["files"] else ("balance", "noise_kinds")
 
     def description(self) -> Iterator[str]:
         for part, size in self.summary.items():
@@ -43,66 +49,76 @@ class Material:
                 yield f"{part}: {size['files']} files, {size['minutes']:.1f} min{listing}"
 
 
-def assemble(data: Mapping[str, Any], mixing: Mapping[str, Any]) -> Material:
+def assemble(data: DataConfig, mixing: MixingConfig) -> TrainingData:
     """Decode, check and split the corpora. Files that cannot be used are logged and left out."""
-    cache_dir = Path(data["cache_dir"])
-    alterations = {source: Alteration(**mixing[source]) for source in ("speech", "noise")}
-    recipe = Recipe(**{**mixing, **alterations})
+    cache_dir = Path(data.cache_dir)
 
-    speech_source = data["speech"] or str(SAMPLE_DIR / "speech")
-    speech, residues = _load(speech_source, cache_dir, data["noisy"])
-    valid_speech, valid_residues = _load(data["valid_speech"], cache_dir, data["valid_noisy"])
-    noise, valid_noise, rooms = (
-        _load(data[key], cache_dir)[0] for key in ("noise", "valid_noise", "rooms")
+    speech_source = data.speech or str(SAMPLE_DIR / "speech")
+    speech, residues = _load(speech_source, cache_dir, data.noisy)
+    valid_speech, valid_residues = _load(data.valid_speech, cache_dir, data.valid_noisy)
+    noise, valid_noise, rooms, voices = (
+        _load(source, cache_dir)[0]
+        for source in (data.noise, data.valid_noise, data.rooms, data.voices)
     )
-    _check_groups(recipe.talker_weights, speech, "mixing.talker_weights")
-    _check_groups(recipe.class_weights, noise, "mixing.class_weights")
+    _check_groups(mixing.talker_weights, speech, "mixing.talker_weights")
+    _check_groups(mixing.class_weights, noise, "mixing.class_weights")
     _check_apart(speech + noise, valid_speech + valid_noise)
 
-    if data["valid_noisy"] and not data["valid_speech"]:
+    if data.valid_noisy and not data.valid_speech:
         raise EarmaskError("data.valid_noisy needs its clean twins as data.valid_speech")
-    if noise and data["looped_noise"] not in (None, "recorded"):
+    if noise and data.looped_noise not in (None, "recorded"):
         raise EarmaskError("data.noise would go unused; to loop it, set data.looped_noise=recorded")
 
     bystanders = []
-    if data["talkers"]:
-        chosen = _check_groups(np.atleast_1d(data["talkers"]), speech, "data.talkers")
+    if data.talkers:
+        chosen = _check_groups(np.atleast_1d(data.talkers), speech, "data.talkers")
         bystanders = [clip for clip in speech if clip.recording.group.casefold() not in chosen]
         speech = [clip for clip in speech if clip.recording.group.casefold() in chosen]
     if not valid_speech:
-        speech, valid_speech = split(speech, data["valid_share"], data["unseen_talkers"])
+        speech, valid_speech = split(speech, data.valid_share, data.unseen_talkers)
     loop = None
-    if kind := data["looped_noise"]:
-        voices = bystanders if kind == "babble" and bystanders else speech
-        loop = _write_loop(Drawer(Recipe(0, {kind: 1}), 0, voices, noise), cache_dir)
+    if kind := data.looped_noise:
+        talkers = bystanders if kind == "babble" and bystanders else speech
+        loop = _write_loop(
+            MixtureSampler(MixingConfig(0, {kind: 1}, balance=1), 0, talkers, noise), cache_dir
+        )
         noise = valid_noise = _load(str(loop), cache_dir)[0]
-        recipe = replace(recipe, noise_kinds={"recorded": 1})
+        mixing = replace(mixing, noise_kinds={"recorded": 1})
     elif noise and not valid_noise:
-        noise, valid_noise = split(noise, data["valid_share"], by_group=False)
+        noise, valid_noise = split(noise, data.valid_share, by_group=False)
 
     # A pair's noise goes wherever its speech went.
     twins, valid_twins = (
         _twins(part, residues + valid_residues) for part in (speech, valid_speech)
     )
     noise, valid_noise = [*noise, *twins.values()], [*valid_noise, *valid_twins.values()]
-    samples = round(data["clip_s"] * FRAME_RATE) * HOP_SAMPLES
-    valid_kinds = {"recorded": 1.0} if valid_noise else recipe.noise_kinds
-    plain = Recipe(data["valid_snr_db"], valid_kinds, balance=recipe.balance)
+    samples = round(data.clip_s * FRAME_RATE) * HOP_SAMPLES
+    valid_kinds = {"recorded": 1.0} if valid_noise else mixing.noise_kinds
+    plain = MixingConfig(
+        data.valid_snr_db,
+        valid_kinds,
+        clean_share=0,
+        noise_only_share=0,
+        paired_share=1,
+        level_dbfs=[-26, -26],
+        balance=mixing.balance,
+    )
     parts = {
         "speech": speech,
         "noise": noise,
         "valid_speech": valid_speech,
         "valid_noise": valid_noise,
+        "voices": voices,
     }
-    material = Material(
-        Drawer(recipe, samples, speech, noise, rooms, twins),
-        Drawer(plain, samples, valid_speech, valid_noise, twins=valid_twins),
+    assembled = TrainingData(
+        MixtureSampler(mixing, samples, speech, noise, rooms, twins, voices),
+        MixtureSampler(plain, samples, valid_speech, valid_noise, twins=valid_twins),
         {name: _size(clips) for name, clips in parts.items()},
         loop,
         {"valid_speech": _names(valid_speech, speech), "valid_noise": _names(valid_noise, noise)},
     )
-    material.valid.draw(0, 0, 0)  # if it cannot be drawn from, say so now and not after an epoch
-    return material
+    assembled.valid.draw(0, 0, 0)  # if it cannot be drawn from, say so now and not after an epoch
+    return assembled
 
 
 def _load(
@@ -149,8 +165,8 @@ def _check_apart(train: list[Clip], valid: list[Clip]) -> None:
         raise EarmaskError(f"{min(both)}: is among both the training and the validation files")
 
 
-def _write_loop(drawer: Drawer, cache_dir: Path) -> Path:
-    noise = drawer.noise(LOOP_SAMPLES, np.random.default_rng(0))
+def _write_loop(sampler: MixtureSampler, cache_dir: Path) -> Path:
+    noise = sampler.noise(LOOP_SAMPLES, np.random.default_rng(0))
     path = cache_dir / "loops" / f"{hashlib.sha256(noise.tobytes()).hexdigest()[:16]}.wav"
     if not path.exists():
         write_audio(path, 0.5 * noise / np.abs(noise).max(), SAMPLE_RATE)

@@ -16,12 +16,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from earmask._core.atomic import write_json
+from earmask._core.devices import usable_cores
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_SAMPLES
+from earmask._core.progress import Progress
 from earmask.audio import read_mono
 from earmask.data.sources import Recording
-from earmask.errors import EarmaskError
-from earmask.files import write_json
-from earmask.grid import FRAME_SAMPLES
-from earmask.progress import Progress
 
 FULL_SCALE = 32767
 _SILENT_RMS = 1e-6
@@ -44,6 +45,12 @@ class Clip:
     scale: float
     rms: float
     first: int = 0  # where in the recording the stretch begins
+
+    def __len__(self) -> int:
+        return self.samples
+
+    def __getitem__(self, stretch: slice) -> np.ndarray:
+        return self.read(stretch.start, stretch.stop - stretch.start)
 
     def read(self, start: int, count: int) -> np.ndarray:
         """Up to `count` float32 samples from `start`, scaled as if the recording's RMS were 1."""
@@ -96,7 +103,7 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
     faults, stamps = [], list(recordings)
     with (
         store.open("ab") as file,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
+        ThreadPoolExecutor(usable_cores()) as pool,
         Progress("decoding", len(stamps)) as progress,
     ):
         file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample

@@ -3,14 +3,15 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
 from earmask.data.cache import Clip
-from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
+from earmask.data.noises import laid_end_to_end, looped
 
 _PAUSE_S = 0.35  # mean length of the silence put between utterances
 _FROM_THE_START = 0.3  # share of draws that begin where an utterance does
@@ -79,23 +80,24 @@ class Corpus:
         """One talker for `samples`: utterances one after another, with pauses between them."""
         for _ in range(_ATTEMPTS):
             group = pick(self._group_ends, rng)
-            stream, position = np.zeros(samples, np.float32), 0
-            while position < samples:
-                clip = self._clip_of(group, rng)
-                if position == 0 and not (pauses and rng.random() < _FROM_THE_START):
-                    start = int(rng.integers(max(clip.samples - samples, clip.samples // 2) + 1))
-                else:
-                    start = 0
-                    pause = round(pauses * rng.exponential(_PAUSE_S) * SAMPLE_RATE)
-                    position = min(samples, position + pause)
-                part = clip.read(start, samples - position)
-                stream[position : position + len(part)] = part
-                position += len(part)
+            stream = laid_end_to_end(self._talk(group, samples, rng, pauses), samples)
             if is_audible(stream):
                 return stream
-        raise EarmaskError(
-            f"{clip.recording.path}: this and the other speech is nearly all silence"
-        )
+        path = self._groups[group][0].recording.path
+        raise EarmaskError(f"{path}: this and the other speech is nearly all silence")
+
+    def _talk(
+        self, group: int, samples: int, rng: np.random.Generator, pauses: bool
+    ) -> Iterator[np.ndarray]:
+        clip = self._clip_of(group, rng)
+        if not (pauses and rng.random() < _FROM_THE_START):
+            start = int(rng.integers(max(clip.samples - samples, clip.samples // 2) + 1))
+            yield clip.read(start, samples)
+            clip = self._clip_of(group, rng)
+        while True:
+            yield np.zeros(round(pauses * rng.exponential(_PAUSE_S) * SAMPLE_RATE), np.float32)
+            yield clip.read(0, samples)
+            clip = self._clip_of(group, rng)
 
     def noise(self, samples: int, rng: np.random.Generator) -> np.ndarray:
         """One recording for `samples`, looped, from anywhere in it."""
@@ -105,12 +107,6 @@ class Corpus:
             if is_audible(stretch):
                 return stretch
         raise EarmaskError(f"{clip.recording.path}: this and the other noise is nearly all silence")
-
-
-def looped(clip: Clip, start: int, samples: int) -> np.ndarray:
-    head = clip.read(start, samples)
-    missing = samples - len(head)
-    return np.concatenate([head, np.resize(clip.read(0, missing), missing)]) if missing else head
 
 
 def is_audible(stretch: np.ndarray) -> bool:

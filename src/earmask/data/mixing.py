@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import interpolate, max_pool1d, pad
 
+from earmask._core.grid import HIGH_HZ, HOP_SAMPLES, SAMPLE_RATE
+from earmask._core.tensors import constant, without_autocast
 from earmask.data.cache import FULL_SCALE
-from earmask.data.drawing import EQUALISER_KNOTS, ROOM_SAMPLES, Drawer, Source
-from earmask.grid import HIGH_HZ, SAMPLE_RATE
-from earmask.tensors import constant, without_autocast
+from earmask.data.sampler import EQUALISER_KNOTS, ROOM_SAMPLES, MixtureSampler, Source
 
 
 class Sources(NamedTuple):
@@ -43,20 +43,36 @@ class Draws(NamedTuple):
     snr_db: Tensor
     level_dbfs: Tensor
     passband_hz: Tensor | None
+    gains_db: Tensor | None
     samples: int
 
 
-def draw_batch(drawer: Drawer, seed: int, epoch: int, indices: Iterable[int]) -> Draws:
-    draws = [drawer.draw(seed, epoch, index) for index in indices]
-    speech, noise, snr_db, level_dbfs, passband_hz = zip(*draws, strict=True)
+class Mixtures(NamedTuple):
+    """Speech and noise, (batch, samples) at 16 kHz, whose sum is the mixture.
+
+    `emphasis`, if there is one, is a factor on each sample that undoes a scene's large changes of
+    level. A loss applies it so that a quiet talker counts as much as a loud one.
+    """
+
+    speech: Tensor
+    noise: Tensor
+    emphasis: Tensor | None = None
+
+
+def draw_batch(sampler: MixtureSampler, seed: int, epoch: int, indices: Iterable[int]) -> Draws:
+    draws = [sampler.draw(seed, epoch, index) for index in indices]
+    speech, noise, snr_db, level_dbfs, passband_hz, gains_db = zip(*draws, strict=True)
     is_limited = any(math.isfinite(high_hz) for _, high_hz in passband_hz)
+    steady = np.zeros((2, sampler.samples // HOP_SAMPLES))
+    has_events = any(gains is not None for gains in gains_db)
     return Draws(
         _collate_sources(speech),
         _collate_sources(noise),
         _stack(snr_db),
         _stack(level_dbfs),
         _stack(passband_hz) if is_limited else None,
-        drawer.samples,
+        _stack([steady if gains is None else gains for gains in gains_db]) if has_events else None,
+        sampler.samples,
     )
 
 
@@ -93,19 +109,37 @@ def noise_gain(speech: Tensor, noise: Tensor, snr_db: float | Tensor) -> Tensor:
     return (speech_norm / noise_norm * 10 ** (-snr_db / 20)).where(noise_norm > 0, 0)
 
 
-def mix(draws: Draws) -> tuple[Tensor, Tensor]:
-    """(batch, samples) speech and noise, whose sum is the mixture."""
+def at_snr(
+    speech: Tensor, noise: Tensor, snr_db: float | Tensor, measured: slice = slice(None)
+) -> tuple[Tensor, Tensor]:
+    """Speech and noise, (..., samples), with the noise scaled to `snr_db` over `measured`.
+
+    An SNR of ∞ leaves the speech alone, −∞ the noise alone, and NaN both as they are.
+    """
+    snr_db = torch.as_tensor(snr_db, dtype=speech.dtype, device=speech.device)
+    gain = noise_gain(speech[..., measured], noise[..., measured], snr_db)
+    return speech * (snr_db != -math.inf), noise * gain.where(snr_db > -math.inf, 1)
+
+
+def mix(draws: Draws) -> Mixtures:
+    """Augment a batch's sources, and bring them to their SNRs and levels."""
     with torch.autocast(draws.snr_db.device.type, enabled=False):
-        passband = (
-            None if draws.passband_hz is None else _passband(draws.passband_hz, draws.samples)
-        )
-        speech, noise = (_altered(s, draws.samples, passband) for s in (draws.speech, draws.noise))
-        snr_db = draws.snr_db[:, None]
-        gain = noise_gain(speech, noise, snr_db).where(snr_db > -math.inf, 1)  # NaN keeps its own
-        speech, noise = speech * (snr_db != -math.inf), noise * gain
-        rms = (speech + noise).norm(dim=1, keepdim=True) / draws.samples**0.5
+        samples, emphasis = draws.samples, None
+        passband = None if draws.passband_hz is None else _passband(draws.passband_hz, samples)
+        speech, noise = (_augmented(s, samples, passband) for s in (draws.speech, draws.noise))
+        speech, noise = at_snr(speech, noise, draws.snr_db[:, None])
+        if draws.gains_db is not None:
+            gains = _amplitude(draws.gains_db)
+            # A bang's gain counts from the noise's level, which the SNR puts below the speech's.
+            noise_level = (
+                gains[:, 1] * _amplitude(-draws.snr_db.nan_to_num(0, 0, 0).relu())[:, None]
+            )
+            loudest = max_pool1d(gains[:, 0].maximum(noise_level).clamp_min(1)[:, None], 5, 1, 2)
+            curves = interpolate(torch.cat([gains, loudest], dim=1), samples, mode="linear")
+            speech, noise, emphasis = speech * curves[:, 0], noise * curves[:, 1], 1 / curves[:, 2]
+        rms = (speech + noise).norm(dim=1, keepdim=True) / samples**0.5
         level = 10 ** (draws.level_dbfs[:, None] / 20) / rms.clamp_min(1e-10)
-        return speech * level, noise * level
+        return Mixtures(speech * level, noise * level, emphasis)
 
 
 @constant
@@ -132,7 +166,7 @@ def _passband(edges_hz: Tensor, samples: int) -> Tensor:
     return torch.sigmoid(6 * (log_hz - low)) * torch.sigmoid(48 * (high - log_hz))
 
 
-def _altered(sources: Sources, samples: int, passband: Tensor | None) -> Tensor:
+def _augmented(sources: Sources, samples: int, passband: Tensor | None) -> Tensor:
     gains = [] if passband is None else [passband]
     if sources.equaliser_db is not None:
         knots_db = sources.equaliser_db

@@ -1,12 +1,13 @@
 """Generated noises and rooms. Each is float32 at 16 kHz, and depends only on its generator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 from scipy import fft
 
-from earmask.errors import EarmaskError
-from earmask.grid import HIGH_HZ, SAMPLE_RATE
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import HIGH_HZ, SAMPLE_RATE
 
 SPEECH_NOISES = ("speech-shaped", "babble")
 LOOP_SAMPLES = 10 * SAMPLE_RATE  # Healy et al. train and test on one such noise
@@ -22,7 +23,7 @@ def unit_rms(signal: np.ndarray) -> np.ndarray:
     return signal / np.float32(max(np.sqrt(np.square(signal).mean()), 1e-20))
 
 
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return float(low * (high / low) ** rng.random())
 
 
@@ -54,22 +55,45 @@ def noise_of_speech(
     """A 10 s loop of "speech-shaped" noise or of 20-stream "babble", all utterances alike."""
     utterances = [unit_rms(utterance) for utterance in utterances]
     if kind == "babble":
-        return _babble(utterances, LOOP_SAMPLES, rng)
+        streams = (_utterances(utterances, rng) for _ in range(_BABBLE_TALKERS))
+        return babble(laid_end_to_end(stream, LOOP_SAMPLES) for stream in streams)
     return speech_shaped_noise(np.concatenate(utterances), LOOP_SAMPLES, rng)
 
 
-def _babble(utterances: Sequence[np.ndarray], samples: int, rng: np.random.Generator) -> np.ndarray:
-    """The sum, at unit RMS, of equally loud streams of utterances."""
-    total = np.zeros(samples, np.float32)
-    for _ in range(_BABBLE_TALKERS):
-        position = None
-        while position is None or position < samples:
-            utterance = utterances[int(rng.integers(len(utterances)))]
-            if position is None:
-                position, utterance = 0, utterance[rng.integers(len(utterance)) :]
-            total[position : position + len(utterance)] += utterance[: samples - position]
-            position += len(utterance)
-    return unit_rms(total)
+def _utterances(utterances: Sequence[np.ndarray], rng: np.random.Generator) -> Iterator[np.ndarray]:
+    first = utterances[int(rng.integers(len(utterances)))]
+    yield first[rng.integers(len(first)) :]
+    while True:
+        yield utterances[int(rng.integers(len(utterances)))]
+
+
+def babble(talkers: Iterable[np.ndarray]) -> np.ndarray:
+    """The sum of equally long streams of speech, at unit RMS."""
+    return unit_rms(sum(talkers, np.zeros(1, np.float32)))
+
+
+def laid_end_to_end(pieces: Iterator[np.ndarray], samples: int) -> np.ndarray:
+    """The first `samples` of an endless series of pieces. It asks for no piece too many."""
+    joined, position = np.zeros(samples, np.float32), 0
+    while position < samples:
+        piece = next(pieces)[: samples - position]
+        joined[position : position + len(piece)] = piece
+        position += len(piece)
+    return joined
+
+
+class Sound(Protocol):
+    """An array, or a recording that is read a slice at a time."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, stretch: slice, /) -> np.ndarray: ...
+
+
+def looped(sound: Sound, start: int, samples: int) -> np.ndarray:
+    """A copy of `samples` from `start`, which goes on from the beginning when the sound ends."""
+    head = sound[start : start + samples]
+    missing = samples - len(head)
+    return np.concatenate([head, np.resize(sound[0:missing], missing)])
 
 
 def coloured_noise(samples: int, rng: np.random.Generator) -> np.ndarray:
@@ -78,7 +102,7 @@ def coloured_noise(samples: int, rng: np.random.Generator) -> np.ndarray:
     level_db = rng.uniform(-8, 2) * np.log2(knots_hz) + rng.normal(0, 5, len(knots_hz))
     noise = _shaped(knots_hz, 10 ** (level_db / 20), samples, rng)
     if rng.random() < 0.4:
-        cycles = np.arange(samples, dtype=np.float32) * (_log_uniform(0.5, 60, rng) / SAMPLE_RATE)
+        cycles = np.arange(samples, dtype=np.float32) * (log_uniform(0.5, 60, rng) / SAMPLE_RATE)
         noise *= np.exp(rng.uniform(0.2, 1.5) * np.sin(2 * np.pi * cycles))
     return unit_rms(noise)
 
@@ -97,11 +121,11 @@ def _play(wavetable: np.ndarray, cycles: np.ndarray) -> np.ndarray:
 
 def engine_noise(samples: int, rng: np.random.Generator) -> np.ndarray:
     """A harmonic drone whose pitch wanders, over some hiss: motors, saws, hum and sirens."""
-    octaves = rng.normal(0, _log_uniform(0.002, 0.4, rng), rng.integers(2, 9))
-    knots_hz = _log_uniform(20, 1200, rng) * 2**octaves
+    octaves = rng.normal(0, log_uniform(0.002, 0.4, rng), rng.integers(2, 9))
+    knots_hz = log_uniform(20, 1200, rng) * 2**octaves
     pitch_hz = np.interp(np.arange(samples), np.linspace(0, samples, len(knots_hz)), knots_hz)
     drone = _play(_wavetable(knots_hz.max(), rng), np.cumsum(pitch_hz / SAMPLE_RATE))
-    return unit_rms(drone + _log_uniform(0.05, 1.5, rng) * coloured_noise(samples, rng))
+    return unit_rms(drone + log_uniform(0.05, 1.5, rng) * coloured_noise(samples, rng))
 
 
 def music(samples: int, rng: np.random.Generator) -> np.ndarray:
@@ -112,27 +136,27 @@ def music(samples: int, rng: np.random.Generator) -> np.ndarray:
         note_samples = beat_samples * int(rng.choice([1, 1, 2, 4]))
         time_s = np.arange(note_samples, dtype=np.float32) / SAMPLE_RATE
         semitones = rng.integers(0, 13, (samples // note_samples + 1, 1))
-        pitch_hz = _log_uniform(55, 700, rng) * 2 ** (semitones / 12)
-        edges = np.minimum(1, np.minimum(time_s, time_s[::-1]) / _log_uniform(0.003, 0.05, rng))
+        pitch_hz = log_uniform(55, 700, rng) * 2 ** (semitones / 12)
+        edges = np.minimum(1, np.minimum(time_s, time_s[::-1]) / log_uniform(0.003, 0.05, rng))
         notes = _play(_wavetable(pitch_hz.max(), rng), pitch_hz * time_s)
-        notes *= rng.uniform(0.3, 1) * edges * np.exp(-_log_uniform(0.3, 12, rng) * time_s)
+        notes *= rng.uniform(0.3, 1) * edges * np.exp(-log_uniform(0.3, 12, rng) * time_s)
         total += notes.ravel()[:samples]
     return unit_rms(total)
 
 
 def clatter(samples: int, rng: np.random.Generator) -> np.ndarray:
     """Knocks, steps and ringing dishes at random times, over a faint floor."""
-    total = _log_uniform(0.003, 0.1, rng) * coloured_noise(samples, rng)
+    total = log_uniform(0.003, 0.1, rng) * coloured_noise(samples, rng)
     burst = coloured_noise(SAMPLE_RATE // 2, rng)
-    for _ in range(1 + rng.poisson(_log_uniform(1, 12, rng) * samples / SAMPLE_RATE)):
-        decay_samples = _log_uniform(0.002, 0.08, rng) * SAMPLE_RATE
+    for _ in range(1 + rng.poisson(log_uniform(1, 12, rng) * samples / SAMPLE_RATE)):
+        decay_samples = log_uniform(0.002, 0.08, rng) * SAMPLE_RATE
         stretch = total[rng.integers(samples) :][: round(6 * decay_samples)]
         n = np.arange(len(stretch), dtype=np.float32)
         hit = np.roll(burst, rng.integers(len(burst)))[: len(n)]
         if rng.random() < 0.5:
             partials = (np.pi * rng.uniform(0.04, 0.95, (4, 1))).astype(np.float32)
             hit = 0.3 * hit + np.sin(partials * n).sum(0)
-        stretch += _log_uniform(0.1, 1, rng) * hit * np.exp(-n / decay_samples)
+        stretch += log_uniform(0.1, 1, rng) * hit * np.exp(-n / decay_samples)
     return unit_rms(total)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from earmask._core.errors import EarmaskError
 from earmask.audio import find_audio
-from earmask.errors import EarmaskError
+from earmask.data.pairing import named_files, partners
 from earmask.tables import read_table
 
 LIBRISPEECH_PREFIX = "librispeech:"
@@ -38,26 +39,17 @@ def list_recordings(source: str, download_dir: Path) -> list[Recording]:
 
 def noise_of_pairs(clean: list[Recording], noisy: list[Recording]) -> list[Recording]:
     """For each clean recording, its noisy namesake less itself."""
-    cleans, twins = _by_name(clean), _by_name(noisy)
-    if unpaired := sorted(cleans.keys() ^ twins.keys()):
-        path = (cleans | twins)[unpaired[0]].path
-        raise EarmaskError(
-            f"{path}: has no twin of the same name ({len(unpaired)} files have none)"
-        )
-    return [Recording(twins[name].path, minus=one.path) for name, one in cleans.items()]
+    problems: list[str] = []
+    paths = [[one.path for one in part] for part in (clean, noisy)]
+    cleans, noisies = (named_files(_common_folder(part), problems, part) for part in paths)
+    twins = partners(cleans, _common_folder(paths[1]), problems, noisies)
+    if problems:
+        raise EarmaskError(f"{problems[0]} ({len(problems)} files cannot be paired)")
+    return [Recording(twins[name], minus=path) for name, path in cleans.items()]
 
 
 def _common_folder(paths: list[Path]) -> Path:
     return Path(os.path.commonpath({path.parent for path in paths}))
-
-
-def _by_name(recordings: list[Recording]) -> dict[Path, Recording]:
-    root = _common_folder([recording.path for recording in recordings])
-    named: dict[Path, Recording] = {}
-    for one in recordings:
-        if (other := named.setdefault(one.path.relative_to(root).with_suffix(""), one)) is not one:
-            raise EarmaskError(f"{one.path} and {other.path} would pair with the same file")
-    return named
 
 
 def _grouped_by_folder(paths: list[Path]) -> list[Recording]:

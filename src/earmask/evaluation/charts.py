@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from earmask.evaluation.measures import MEASURES
-from earmask.evaluation.summary import Table
+from earmask.evaluation.summary import ScoreTable
 from earmask.evaluation.systems import IDEAL_BINARY, IDEAL_RATIO, UNPROCESSED
 
 CHARTED = ("stoi", "si_sdr_db", "hit_fa", "lwhf")
@@ -21,7 +21,7 @@ BASELINE_STYLES = {
 }
 
 
-def snr_chart(tables: Mapping[float, Table], systems: Sequence[str]) -> Figure:
+def snr_chart(tables: Mapping[float, ScoreTable], systems: Sequence[str]) -> Figure:
     """A line for each system, in a panel for each main measure."""
     figure = Figure(figsize=(10, 3.4), layout="constrained")
     for axes, key in zip(figure.subplots(1, len(CHARTED)), CHARTED, strict=True):
@@ -34,7 +34,7 @@ def snr_chart(tables: Mapping[float, Table], systems: Sequence[str]) -> Figure:
     return figure
 
 
-def noise_chart(tables: Mapping[str, Table], systems: Sequence[str]) -> Figure:
+def noise_chart(tables: Mapping[str, ScoreTable], systems: Sequence[str]) -> Figure:
     """A row for each noise, in a panel for each main measure."""
     height = 1.2 + len(tables) * min(0.15 + 0.07 * len(systems), 1)
     figure = Figure(figsize=(10, height), layout="constrained")
@@ -61,7 +61,7 @@ def _styles(systems: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _series(
-    tables: list[Table], systems: Sequence[str], key: str
+    tables: list[ScoreTable], systems: Sequence[str], key: str
 ) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
     for system, style in zip(systems, _styles(systems), strict=True):
         points = [table.get(system, {}).get(key, (np.nan, np.nan))[:2] for table in tables]
@@ -69,7 +69,9 @@ def _series(
         yield *style, values, margins
 
 
-def _limits(drawn: tuple[float, float], tables: Iterable[Table], key: str) -> tuple[float, float]:
+def _limits(
+    drawn: tuple[float, float], tables: Iterable[ScoreTable], key: str
+) -> tuple[float, float]:
     """Cut off intervals that would crush the values, as those from two utterances do."""
     values = [row[key].value for table in tables for row in table.values() if key in row]
     values = [MEASURES[key].scale * value for value in values if np.isfinite(value)]

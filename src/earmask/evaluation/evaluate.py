@@ -6,16 +6,16 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
+from earmask._core.progress import Progress
+from earmask._core.threads import map_on_cores, process_pool
 from earmask.audio import write_audio
-from earmask.errors import EarmaskError
+from earmask.data.pairing import printable
 from earmask.evaluation.mixtures import MIXTURE_NAME, Mixture, MixtureSet
-from earmask.evaluation.pairing import printable
 from earmask.evaluation.scoring import Result, delay_samples, score_mixture
 from earmask.evaluation.summary import Summary, summarise
 from earmask.evaluation.systems import System, run_systems
-from earmask.grid import SAMPLE_RATE
-from earmask.progress import Progress
-from earmask.threads import map_on_cores, process_pool
 
 DELAY_PROBES = 15
 
@@ -59,7 +59,7 @@ def evaluate(
     def score(made: tuple[str, Mixture]) -> _Scored | EarmaskError:
         name, mixture = made
         try:
-            outputs, ideal = run_systems(name, mixture, systems, lc_db)
+            outputs, ideals = run_systems(name, mixture, systems, lc_db)
         except EarmaskError as error:
             return error
         # Threads run ahead, so a few more are probed than the warning uses.
@@ -68,7 +68,7 @@ def evaluate(
             for label, probes in delays.items()
             if len(probes) < DELAY_PROBES and mixture.clean.any()
         }
-        return score_mixture(name, mixture, outputs, ideal, pesq_processes), found
+        return score_mixture(name, mixture, outputs, ideals, pesq_processes), found
 
     with (
         process_pool() if with_pesq else nullcontext() as pesq_processes,

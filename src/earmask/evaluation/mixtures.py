@@ -14,12 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
 from earmask.audio import find_audio, read_mono
-from earmask.data.mixing import noise_gain
-from earmask.data.noises import SPEECH_NOISES, noise_of_speech
-from earmask.errors import EarmaskError
-from earmask.evaluation.pairing import Clip, flat_name, named_files, partners, printable, read_clip
-from earmask.grid import SAMPLE_RATE
+from earmask.data.mixing import at_snr
+from earmask.data.noises import SPEECH_NOISES, looped, noise_of_speech
+from earmask.data.pairing import flat_name, named_files, partners, printable
+from earmask.evaluation.clips import Waveform, read_clip
 
 MIXTURE_NAME = re.compile(r".+__.+__[+-][\d.e+-]+dB__seed\d+")  # as `mixed_set` makes it
 MAX_SNR_DB = 100
@@ -38,7 +39,7 @@ class Mixture:
     noise_name: str
     snr_db: float
     clean: Tensor
-    noisy: Clip
+    noisy: Waveform
     noise: Tensor | None
 
 
@@ -84,10 +85,10 @@ def mixed_set(
         if speech.any():
             stretch_rng = np.random.default_rng([seed, index])
             noise = torch.from_numpy(_stretch(whole_noise(), len(speech), stretch_rng))
-            noise = noise * noise_gain(speech, noise, snr_db)
+            speech, noise = at_snr(speech, noise, snr_db)
             peak = float(torch.maximum(speech.abs(), (speech + noise).abs()).max())
             speech, noise = (part * min(1, MAX_PEAK / peak) for part in (speech, noise))
-        noisy = Clip(speech + noise, SAMPLE_RATE, len(speech))
+        noisy = Waveform(speech + noise, SAMPLE_RATE, len(speech))
         return Mixture(utterance, noise_name, snr_db, speech, noisy, noise)
 
     mixtures: MixtureSet = {}
@@ -145,7 +146,7 @@ def _subfolder(path: Path, folder: Path) -> str:
 def _stretch(noise: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
     """A random stretch that is not nearly silent. A noise that is too short is looped."""
     if len(noise) < samples:
-        return np.resize(np.roll(noise, rng.integers(len(noise))), samples)
+        return looped(noise, -int(rng.integers(len(noise))) % len(noise), samples)
     peak = max(noise.max(), -noise.min())
     for start in rng.integers(len(noise) - samples + 1, size=100):
         stretch = noise[start : start + samples]

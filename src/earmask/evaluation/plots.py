@@ -10,8 +10,8 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike, NDArray
 
-from earmask.auditory import centre_frequencies_hz
-from earmask.grid import BANDS, FRAME_RATE
+from earmask._core.grid import FRAME_RATE
+from earmask.auditory import PAPER_FILTERBANK, Filterbank
 
 RANGE_DB = 60
 MAX_COLUMNS = 2000
@@ -27,17 +27,22 @@ OUTCOME_COLOURS = {
 
 
 def enhancement_figure(
-    noisy: ArrayLike, mask: ArrayLike, enhanced: ArrayLike, *, frame_rate: float = FRAME_RATE
+    noisy: ArrayLike,
+    mask: ArrayLike,
+    enhanced: ArrayLike,
+    *,
+    frame_rate: float = FRAME_RATE,
+    filterbank: Filterbank = PAPER_FILTERBANK,
 ) -> Figure:
-    """The noisy cochleagram, the mask and the result, from (frames, 64) energies and gains.
+    """The noisy cochleagram, the mask and the result, from (frames, bands) energies and gains.
 
     Any length is drawn in bounded time. Write the picture with `.savefig(path)`.
     """
     figure, (top, middle, bottom) = panels(3)
     peak = float(_narrow(noisy).max())
-    level = draw_cochleagram(top, noisy, "Noisy", peak, frame_rate)
-    gain = draw_mask(middle, mask, "Mask", frame_rate)
-    draw_cochleagram(bottom, enhanced, "Enhanced", peak, frame_rate)
+    level = draw_cochleagram(top, noisy, "Noisy", peak, frame_rate, filterbank)
+    gain = draw_mask(middle, mask, "Mask", frame_rate, filterbank)
+    draw_cochleagram(bottom, enhanced, "Enhanced", peak, frame_rate, filterbank)
     for image, axes, label in ((level, top, "dB"), (gain, middle, "gain"), (level, bottom, "dB")):
         figure.colorbar(image, cax=figure.add_axes(_beside(axes)), label=label)
     return figure
@@ -58,24 +63,45 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
 
 def draw_cochleagram(
-    axes: Axes, energy: ArrayLike, title: str, peak: float, frame_rate: float = FRAME_RATE
+    axes: Axes,
+    energy: ArrayLike,
+    title: str,
+    peak: float,
+    frame_rate: float = FRAME_RATE,
+    filterbank: Filterbank = PAPER_FILTERBANK,
 ) -> AxesImage:
-    """Frame energies (frames, 64), in dB below the energy `peak`."""
+    """Frame energies (frames, bands), in dB below the energy `peak`."""
     level_db = 10 * np.log10(np.maximum(_narrow(energy) / (peak or 1), 10 ** (-RANGE_DB / 10)))
     seconds = len(np.asarray(energy)) / frame_rate
-    return _draw(axes, level_db, seconds, title, "magma", (-RANGE_DB, 0))
+    return _draw(axes, level_db, seconds, title, "magma", (-RANGE_DB, 0), filterbank)
 
 
-def draw_mask(axes: Axes, mask: ArrayLike, title: str, frame_rate: float = FRAME_RATE) -> AxesImage:
-    """Gains (frames, 64) from 0 to 1."""
-    return _draw(axes, _narrow(mask), len(np.asarray(mask)) / frame_rate, title, "gray", (0, 1))
+def draw_mask(
+    axes: Axes,
+    mask: ArrayLike,
+    title: str,
+    frame_rate: float = FRAME_RATE,
+    filterbank: Filterbank = PAPER_FILTERBANK,
+) -> AxesImage:
+    """Gains (frames, bands) from 0 to 1."""
+    return _draw(
+        axes, _narrow(mask), len(np.asarray(mask)) / frame_rate, title, "gray", (0, 1), filterbank
+    )
 
 
-def draw_mask_errors(axes: Axes, mask: ArrayLike, ideal: ArrayLike, title: str) -> AxesImage:
-    """The hits, misses and false alarms of `mask` against `ideal`, (frames, 64), in colour."""
+def draw_mask_errors(
+    axes: Axes,
+    mask: ArrayLike,
+    ideal: ArrayLike,
+    title: str,
+    filterbank: Filterbank = PAPER_FILTERBANK,
+) -> AxesImage:
+    """The hits, misses and false alarms of `mask` against `ideal`, (frames, bands), in colour."""
     outcomes = (_narrow(ideal) > 0.5) + 2 * (_narrow(mask) > 0.5)
     colours = ListedColormap(list(OUTCOME_COLOURS.values()))
-    image = _draw(axes, outcomes, len(np.asarray(mask)) / FRAME_RATE, title, colours, (-0.5, 3.5))
+    image = _draw(
+        axes, outcomes, len(np.asarray(mask)) / FRAME_RATE, title, colours, (-0.5, 3.5), filterbank
+    )
     keys = [
         Patch(color=OUTCOME_COLOURS[name], label=name) for name in ("hit", "miss", "false alarm")
     ]
@@ -94,7 +120,7 @@ def _narrow(units: ArrayLike) -> NDArray[np.floating]:
     """Average neighbouring frames down to what a picture can show."""
     units = np.asarray(units, dtype=np.float32)
     if len(units) == 0:
-        return np.zeros((1, BANDS))
+        return np.zeros((1, units.shape[1]))
     starts = np.arange(0, len(units), math.ceil(len(units) / MAX_COLUMNS))
     return np.add.reduceat(units, starts) / np.diff(starts, append=len(units))[:, None]
 
@@ -106,8 +132,9 @@ def _draw(
     title: str,
     colours: str | ListedColormap,
     limits: tuple[float, float],
+    filterbank: Filterbank,
 ) -> AxesImage:
-    extent = (0, max(seconds, 1 / FRAME_RATE), -0.5, BANDS - 0.5)
+    extent = (0, max(seconds, 1 / FRAME_RATE), -0.5, filterbank.bands - 0.5)
     image = axes.imshow(
         units.T, colours, origin="lower", aspect="auto", extent=extent, interpolation="nearest"
     )
@@ -117,8 +144,9 @@ def _draw(
 
         axes.xaxis.set_major_formatter(TimeFormatter())
         axes.set_xlabel(axes.get_xlabel().removesuffix(" (s)"))
-    bands = np.interp(TICKS_HZ, centre_frequencies_hz().numpy(), np.arange(BANDS))
-    axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in TICKS_HZ])
+    ticks_hz = [hz for hz in TICKS_HZ if filterbank.low_hz <= hz <= filterbank.high_hz]
+    bands = np.interp(ticks_hz, filterbank.centre_frequencies_hz(), np.arange(filterbank.bands))
+    axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in ticks_hz])
     axes.set_ylabel("kHz")
     axes.set_title(title, loc="left", y=1, parse_math=False)
     return image

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from earmask import __version__
+from earmask._core.atomic import write_json
 from earmask.evaluation.evaluate import Evaluation
 from earmask.evaluation.measures import MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.scoring import Result
-from earmask.evaluation.summary import Table
-from earmask.files import write_json
+from earmask.evaluation.summary import ScoreTable
 from earmask.metrics import MaskCounts
 from earmask.tables import aligned, first_few, write_table
 
@@ -21,7 +21,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def present(table: Table, keys: Iterable[str]) -> list[str]:
+def present(table: ScoreTable, keys: Iterable[str]) -> list[str]:
     """Those of the measures `keys` that some system has."""
     return [key for key in keys if any(key in row for row in table.values())]
 
@@ -83,7 +83,7 @@ def _row(result: Result, keys: list[str]) -> dict[str, object]:
     }
 
 
-def _plain(table: Table) -> dict[str, object]:
+def _plain(table: ScoreTable) -> dict[str, object]:
     return {
         system: {
             key: {"value": _number(value), "margin": _number(margin), "scored": scored}

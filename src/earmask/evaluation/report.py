@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from earmask import __version__
+from earmask._core.atomic import write_text
+from earmask._core.grid import FRAME_RATE, SAMPLE_RATE
 from earmask.auditory import cochleagram
 from earmask.evaluation import charts, plots
 from earmask.evaluation.evaluate import Evaluation
 from earmask.evaluation.measures import MASK_MEASURES, MEASURES, SIGNAL_MEASURES, Measure
 from earmask.evaluation.records import TERMINAL_MEASURES, counted, present
-from earmask.evaluation.summary import Estimate, Table
+from earmask.evaluation.summary import Estimate, ScoreTable
 from earmask.evaluation.systems import BASELINES, UNPROCESSED, run_systems
-from earmask.files import write_text
-from earmask.grid import FRAME_RATE, SAMPLE_RATE
 from earmask.tables import first_few
 
 # These bound the page's size, whatever the size of the set.
@@ -92,7 +92,7 @@ def _groups(evaluation: Evaluation) -> Iterator[str]:
         yield from _details(by_noise)
 
 
-def _details(tables: Mapping[str, Table]) -> Iterator[str]:
+def _details(tables: Mapping[str, ScoreTable]) -> Iterator[str]:
     if len(tables) > MOST_GROUPS:
         yield f"<p>The first {MOST_GROUPS} of {len(tables)}; summary.json has them all.</p>"
     yield "<details><summary>The numbers</summary>"
@@ -122,7 +122,7 @@ def _examples(evaluation: Evaluation) -> Iterator[str]:
 
 def _example(evaluation: Evaluation, name: str) -> Iterator[str]:
     mixture = evaluation.mixtures[name]()
-    outputs, ideal = run_systems(name, mixture, evaluation.systems, evaluation.lc_db)
+    outputs, ideals = run_systems(name, mixture, evaluation.systems, evaluation.lc_db)
     samples, frames = slice(EXAMPLE_S * SAMPLE_RATE), slice(EXAMPLE_S * FRAME_RATE)
     clean = mixture.clean[samples]
     audio = {system: output.audio[samples] for system, output in outputs.items()}
@@ -138,7 +138,9 @@ def _example(evaluation: Evaluation, name: str) -> Iterator[str]:
     yield "</div>"
 
     heard = [UNPROCESSED, *evaluation.systems]
-    masks = {s: mask for s in evaluation.systems if (mask := outputs[s].mask) is not None and ideal}
+    masks = {
+        s: mask for s in evaluation.systems if (mask := outputs[s].mask) is not None and ideals
+    }
     figure, panels = plots.panels(1 + len(heard) + len(masks))
     axes = iter(panels)
     energies = {system: cochleagram(audio[system]) for system in heard}
@@ -146,9 +148,11 @@ def _example(evaluation: Evaluation, name: str) -> Iterator[str]:
     plots.draw_cochleagram(next(axes), cochleagram(clean), "clean", peak)
     for system in heard:
         plots.draw_cochleagram(next(axes), energies[system], system, peak)
-        if ideal and system in masks:
+        if system in masks:
             title = f"{system}: binary mask"
-            plots.draw_mask_errors(next(axes), masks[system][frames], ideal.binary[frames], title)
+            filterbank = outputs[system].filterbank
+            ideal = ideals[filterbank].binary[frames]
+            plots.draw_mask_errors(next(axes), masks[system][frames], ideal, title, filterbank)
     yield _image(figure, f"Cochleagrams over {plots.RANGE_DB} dB, and mask errors")
 
 
@@ -163,7 +167,7 @@ def _left_out(evaluation: Evaluation) -> Iterator[str]:
         yield _list(evaluation.problems)
 
 
-def _table(caption: str, table: Table, keys: Iterable[str], sign: str = "") -> str:
+def _table(caption: str, table: ScoreTable, keys: Iterable[str], sign: str = "") -> str:
     keys = present(table, keys)
     total = max(estimate.scored for row in table.values() for estimate in row.values())
     head = "".join(_tag("th", text) for text in ["System", *(MEASURES[key].label for key in keys)])

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from earmask import metrics
+from earmask._core.grid import SAMPLE_RATE
+from earmask.auditory import Filterbank
 from earmask.evaluation.measures import MASK_MEASURES, POOLED_MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.mixtures import Mixture
 from earmask.evaluation.systems import IDEAL_BINARY, Ideal, Output
-from earmask.grid import SAMPLE_RATE
 from earmask.metrics.signals import PESQ_LIMIT_S
 
 SHORTEST_CLIP_S = 0.41  # one segment of STOI
@@ -36,7 +37,7 @@ def score_mixture(
     name: str,
     mixture: Mixture,
     outputs: Mapping[str, Output],
-    ideal: Ideal | None,
+    ideals: Mapping[Filterbank, Ideal],
     pesq_processes: Executor | None,
 ) -> list[Result]:
     """One result for each of `outputs`. PESQ is scored only if there are processes for it."""
@@ -49,8 +50,10 @@ def score_mixture(
         counts: dict[str, int] = {}
         if output.mask is not None:
             values |= dict.fromkeys(MASK_MEASURES, math.nan)
-            if ideal and not unscorable:
-                mask_scores, counts = _mask_scores(output.mask, ideal, mixture.noisy.audio)
+            if ideals and not unscorable:
+                mask_scores, counts = _mask_scores(
+                    output.mask, output.filterbank, ideals[output.filterbank], mixture.noisy.audio
+                )
                 values |= mask_scores
             if system == IDEAL_BINARY:
                 del values["ibm_snr_db"]  # infinite by definition
@@ -82,14 +85,14 @@ def _signal_scores(
 
 
 def _mask_scores(
-    mask: Tensor, ideal: Ideal, noisy: Tensor
+    mask: Tensor, filterbank: Filterbank, ideal: Ideal, noisy: Tensor
 ) -> tuple[dict[str, float], dict[str, int]]:
     counts = metrics.count_units(mask, ideal.binary)
     terms = metrics.lwhf_of(mask, ideal.binary, ideal.weights)
     scores = {"lwhf": terms.score, "r1": terms.r1, "r2": terms.r2}
     scores |= {key: getattr(counts, key) for key in POOLED_MEASURES}
     if mask is not ideal.binary:
-        scores["ibm_snr_db"] = metrics.ibm_modulated_snr(mask, ideal.binary, noisy)
+        scores["ibm_snr_db"] = metrics.ibm_modulated_snr(mask, ideal.binary, noisy, filterbank)
     return (
         {key: float(score) for key, score in scores.items()},
         {key: int(count) for key, count in counts._asdict().items()},

@@ -27,15 +27,15 @@ class Estimate(NamedTuple):
     scored: int
 
 
-Table = dict[str, dict[str, Estimate]]  # by system, then by measure
+ScoreTable = dict[str, dict[str, Estimate]]  # by system, then by measure
 
 
 @dataclass(frozen=True)
 class Summary:
-    overall: Table
-    change: Table  # from the unprocessed mixture, paired
-    by_snr: dict[float, Table]
-    by_noise: dict[str, Table]
+    overall: ScoreTable
+    change: ScoreTable  # from the unprocessed mixture, paired
+    by_snr: dict[float, ScoreTable]
+    by_noise: dict[str, ScoreTable]
 
 
 def summarise(results: Sequence[Result], *, measured_snr: bool) -> Summary:
@@ -71,7 +71,7 @@ def _by_system(results: Iterable[Result]) -> dict[str, list[Result]]:
     return groups
 
 
-def _table(results: Sequence[Result]) -> Table:
+def _table(results: Sequence[Result]) -> ScoreTable:
     return {
         system: {
             key: _measure(key, own)
@@ -89,7 +89,7 @@ def _measure(key: str, results: list[Result]) -> Estimate:
     return _mean((r.utterance, r.scores[key]) for r in results if key in r.scores)
 
 
-def _change(results: Sequence[Result]) -> Table:
+def _change(results: Sequence[Result]) -> ScoreTable:
     systems = _by_system(results)
     before = {result.mixture: result.scores for result in systems.pop(UNPROCESSED)}
     return {

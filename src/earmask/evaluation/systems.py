@@ -8,11 +8,19 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from earmask.auditory import binary_mask_of, cochleagram, ratio_mask_of, resynthesise
+from earmask._core.grid import BANDS, HOP_SAMPLES, SAMPLE_RATE
+from earmask.auditory import (
+    PAPER_FILTERBANK,
+    Filterbank,
+    band_energies,
+    binary_mask_of,
+    ratio_mask_of,
+    resynthesise,
+)
+from earmask.data.pairing import printable
+from earmask.evaluation.clips import read_clip
 from earmask.evaluation.mixtures import Mixture
-from earmask.evaluation.pairing import printable, read_clip
-from earmask.grid import BANDS, HOP_SAMPLES, SAMPLE_RATE
-from earmask.inference import Enhancer
+from earmask.inference import Enhancer, Stream
 from earmask.metrics import LwhfWeights, cochleagram_weights
 
 UNPROCESSED = "unprocessed"
@@ -24,15 +32,16 @@ _ANONYMOUS = re.compile(r"\d+|best\.ckpt|last\.ckpt")  # a job of a sweep, or a 
 
 @dataclass(frozen=True)
 class Output:
-    """A system's audio (samples,), and its binary mask (frames, 64) if it has one."""
+    """A system's audio (samples,), and its binary mask (frames, bands) if it has one."""
 
     audio: Tensor
     mask: Tensor | None = None
+    filterbank: Filterbank = PAPER_FILTERBANK
 
 
 @dataclass(frozen=True)
 class Ideal:
-    """What knowing the speech and the noise apart gives, (frames, 64) each."""
+    """What knowing the speech and the noise apart gives, (frames, bands) each."""
 
     binary: Tensor
     ratio: Tensor
@@ -48,9 +57,10 @@ def model_system(model: Enhancer, mask: str) -> System:
 
     def run(_name: str, mixture: Mixture) -> Output:
         gains: list[Tensor] = []  # one pass gives both the audio and the mask
-        audio = model.stream(SAMPLE_RATE, mask, on_mask=gains.append).flush(mixture.noisy.audio)
-        binary = torch.cat(gains, dim=1)[0] > model.estimator.threshold
-        return Output(audio, binary.float().cpu())
+        stream = Stream(model.module, model.device, SAMPLE_RATE, mask, on_mask=gains.append)
+        audio = stream.flush(mixture.noisy.audio)
+        binary = torch.cat(gains, dim=1)[0] > model.module.config.target.threshold
+        return Output(audio, binary.float().cpu(), model.filterbank)
 
     return run
 
@@ -62,19 +72,27 @@ def folder_system(paths: Mapping[str, Path]) -> System:
 
 def run_systems(
     name: str, mixture: Mixture, systems: Mapping[str, System], lc_db: float
-) -> tuple[dict[str, Output], Ideal | None]:
-    """The output of every system and baseline. The ideal masks need the noise to be known."""
+) -> tuple[dict[str, Output], dict[Filterbank, Ideal]]:
+    """The output of every system and baseline, and the ideal masks on each one's filterbank.
+
+    There are no ideal masks unless the noise is known.
+    """
     noisy = mixture.noisy.audio
     outputs = {UNPROCESSED: Output(noisy, torch.ones(len(noisy) // HOP_SAMPLES, BANDS))}
     outputs |= {label: system(name, mixture) for label, system in systems.items()}
     if mixture.noise is None:
-        return outputs, None
-    speech, noise = cochleagram(mixture.clean), cochleagram(mixture.noise)
-    weights = cochleagram_weights(speech, noise, mixture.clean.square().mean().sqrt())
-    ideal = Ideal(binary_mask_of(speech, noise, lc_db), ratio_mask_of(speech, noise), weights)
+        return outputs, {}
+    ideals = {}
+    for filterbank in {output.filterbank for output in outputs.values()}:
+        speech, noise = (band_energies(x, filterbank) for x in (mixture.clean, mixture.noise))
+        speech_rms = mixture.clean.square().mean().sqrt()
+        weights = cochleagram_weights(speech, noise, speech_rms, filterbank=filterbank)
+        masks = binary_mask_of(speech, noise, lc_db), ratio_mask_of(speech, noise)
+        ideals[filterbank] = Ideal(*masks, weights)
+    ideal = ideals[PAPER_FILTERBANK]
     outputs[IDEAL_BINARY] = Output(resynthesise(noisy, ideal.binary), ideal.binary)
     outputs[IDEAL_RATIO] = Output(resynthesise(noisy, ideal.ratio))
-    return outputs, ideal
+    return outputs, ideals
 
 
 def unique_labels(paths: Sequence[str]) -> list[str]:

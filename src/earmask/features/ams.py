@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from earmask._core.grid import FRAME_SAMPLES, HOP_SAMPLES
+from earmask._core.tensors import constant
 from earmask.features.framing import of_whole_clip
-from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
-from earmask.tensors import constant
 
 AMS_SIZE = 15
 _DECIMATION = 4

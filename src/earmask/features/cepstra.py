@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from earmask._core.grid import FRAME_SAMPLES, HIGH_HZ, HOP_SAMPLES, SAMPLE_RATE
+from earmask._core.state import State
+from earmask._core.tensors import constant
 from earmask.features.context import filter_frames
 from earmask.features.framing import FFT_SIZE, of_whole_clip, power_spectra
-from earmask.grid import FRAME_SAMPLES, HIGH_HZ, HOP_SAMPLES, SAMPLE_RATE
-from earmask.state import State
-from earmask.tensors import constant
 
 PLP_ORDER = 12
 MFCC_SIZE = 31

@@ -4,27 +4,40 @@ The kernels take rows that already include their context, from a stream's state.
 functions supply it as the reference does, by repeating the first and last rows.
 """
 
+from functools import cache
+
 import numpy as np
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
 
-from earmask.tensors import constant, without_autocast
+from earmask._core.errors import EarmaskError, check_range
+from earmask._core.tensors import constant, without_autocast
 
 DELTA_REACH = 4
 DELTA_TAPS = tuple(float(k) for k in range(-DELTA_REACH, DELTA_REACH + 1))
-ARMA_REACH = 2
-SPLICE_REACH = 2
+_MAX_ARMA_ORDER = 8
+_MAX_SPLICE_FRAMES = 51
 
 
-def _arma_taps(count: int = 32) -> tuple[float, ...]:
-    """The response of o[t] = (o[t−2] + o[t−1] + z[t] + z[t+1] + z[t+2]) / 5, down to 10⁻⁸."""
-    response = [0.0, 0.0]
-    for lag in range(count):
-        response.append((response[-2] + response[-1] + (lag <= ARMA_REACH)) / 5)
-    return tuple(response[:1:-1])
+@cache
+def arma_taps(order: int) -> tuple[float, ...]:
+    """The response of the ARMA filter of order M, oldest sample first, down to 10⁻⁸.
+
+    o[t] = (o[t−M] + … + o[t−1] + z[t] + … + z[t+M]) / (2M + 1).
+    """
+    check_range("the ARMA order", order, 0, _MAX_ARMA_ORDER)
+    response = [0.0] * order
+    for lag in range(max(16 * order, 1)):
+        response.append((sum(response[lag:]) + (lag <= order)) / (2 * order + 1))
+    return tuple(reversed(response[order:]))
 
 
-ARMA_TAPS = _arma_taps()
+def splice_reach(frames: int) -> int:
+    """How many frames a splice of `frames` takes from each side."""
+    check_range("the number of spliced frames", frames, 1, _MAX_SPLICE_FRAMES)
+    if frames % 2 == 0:
+        raise EarmaskError(f"the number of spliced frames is {frames}, but must be odd")
+    return frames // 2
 
 
 @constant
@@ -41,9 +54,9 @@ def filter_frames(rows: Tensor, taps: tuple[float, ...]) -> Tensor:
     return conv2d(image, _depthwise_kernel(rows, taps, size), groups=size)[:, :, 0].mT
 
 
-def splice_frames(rows: Tensor) -> Tensor:
-    """Join each five rows: (batch, frames + 4, n) -> (batch, frames, 5·n)."""
-    return rows.unfold(1, 2 * SPLICE_REACH + 1, 1).mT.flatten(2).contiguous()
+def splice_frames(rows: Tensor, width: int) -> Tensor:
+    """Join each `width` rows: (batch, frames + width − 1, n) -> (batch, frames, width·n)."""
+    return rows.unfold(1, width, 1).mT.flatten(2).contiguous()
 
 
 def _with_edges(values: Tensor, before: int, after: int) -> Tensor:
@@ -57,28 +70,48 @@ def deltas(values: Tensor) -> Tensor:
 
 
 @without_autocast
-def arma(values: Tensor) -> Tensor:
-    """Second-order ARMA smoothing (Chen and Bilmes 2007) of (..., frames, n)."""
-    rows = _with_edges(values, len(ARMA_TAPS) - 1, ARMA_REACH)
-    smooth = filter_frames(rows, ARMA_TAPS)
+def arma(values: Tensor, order: int = 2) -> Tensor:
+    """Smooth features along time with the ARMA filter of Chen and Bilmes (2007).
+
+    Args:
+        values: (..., frames, n).
+        order: How many past outputs and future inputs are averaged. 0 changes nothing.
+
+    Example:
+        >>> arma(torch.tensor([[0.0], [0.0], [3.0], [0.0]]), order=1).flatten()
+        tensor([0.0000, 1.0000, 1.3333, 0.4444])
+    """
+    taps = arma_taps(order)
+    rows = _with_edges(values, len(taps) - 1, order)
+    smooth = filter_frames(rows, taps)
     # The filter has begun to move by t = 0, where the reference starts it from z[0]. Take away
-    # what those two early outputs ring on as.
-    early = smooth[:, :ARMA_REACH] - rows[:, :1]
-    ringing = pad(_arma_ringing(values), (0, 0, 0, smooth.shape[1]))[: values.shape[-2]] @ early
-    return (smooth[:, ARMA_REACH:] - ringing).view_as(values)
+    # what those early outputs ring on as.
+    early = smooth[:, :order] - rows[:, :1]
+    ringing = pad(_arma_ringing(values, order), (0, 0, 0, smooth.shape[1]))[: values.shape[-2]]
+    return (smooth[:, order:] - ringing @ early).view_as(values)
 
 
 @constant
-def _arma_ringing() -> np.ndarray:
-    """(32, 2): o[t] from o[−2] and o[−1], with no input."""
-    rows = list(np.eye(2))
-    for _ in ARMA_TAPS:
-        rows.append((rows[-2] + rows[-1]) / 5)
-    return np.array(rows[2:])
+def _arma_ringing(order: int) -> np.ndarray:
+    """(taps, order): o[t] from o[−order] to o[−1], with no input."""
+    rows = np.eye(order + len(arma_taps(order)), order)
+    for t in range(order, len(rows)):
+        rows[t] = rows[t - order : t].sum(0) / (2 * order + 1)
+    return rows[order:]
 
 
 @without_autocast
-def splice(values: Tensor) -> Tensor:
-    """Rows t − 2 to t + 2 side by side: (..., frames, n) -> (..., frames, 5·n)."""
-    spliced = splice_frames(_with_edges(values, SPLICE_REACH, SPLICE_REACH))
+def splice(values: Tensor, frames: int = 5) -> Tensor:
+    """Put each row side by side with its neighbours.
+
+    Args:
+        values: (..., frames, n).
+        frames: The odd number of rows that are joined.
+
+    Example:
+        >>> splice(torch.zeros(100, 177)).shape
+        torch.Size([100, 885])
+    """
+    reach = splice_reach(frames)
+    spliced = splice_frames(_with_edges(values, reach, reach), frames)
     return spliced.view(*values.shape[:-1], -1)

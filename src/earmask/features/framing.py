@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.grid import HOP_SAMPLES
-from earmask.tensors import as_rows, as_signal, constant, without_autocast
+from earmask._core.grid import HOP_SAMPLES
+from earmask._core.tensors import as_rows, as_signal, constant, without_autocast
 
 FFT_SIZE = 512
 BINS = FFT_SIZE // 2 + 1
@@ -21,8 +21,12 @@ def _hann_without_zeros(samples: int) -> np.ndarray:
 
 def power_spectra(samples: Tensor, window_samples: int, hop_samples: int = HOP_SAMPLES) -> Tensor:
     """|DFT₅₁₂|² of Hann windows: (batch, samples) -> (batch, frames, 257)."""
-    frames = samples.unfold(1, window_samples, hop_samples)
-    spectra = torch.fft.rfft(frames * _hann_without_zeros(frames, window_samples), FFT_SIZE)
+    return frame_powers(samples.unfold(1, window_samples, hop_samples))
+
+
+def frame_powers(frames: Tensor) -> Tensor:
+    """|DFT₅₁₂|² of frames under a Hann window: (..., window_samples) -> (..., 257)."""
+    spectra = torch.fft.rfft(frames * _hann_without_zeros(frames, frames.shape[-1]), FFT_SIZE)
     squares = torch.view_as_real(spectra).square()
     return squares[..., 0] + squares[..., 1]
 

@@ -1,7 +1,6 @@
 """Running a checkpoint. Nothing here imports the training stack."""
 
 from earmask.inference.enhancer import Enhancer, load
-from earmask.inference.estimator import Estimator
 from earmask.inference.stream import Stream
 
-__all__ = ["Enhancer", "Estimator", "Stream", "load"]
+__all__ = ["Enhancer", "Stream", "load"]

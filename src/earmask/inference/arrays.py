@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmask.errors import EarmaskError
-from earmask.tensors import as_numbers, refuse_transposed
+from earmask._core.errors import EarmaskError
+from earmask._core.tensors import as_numbers, refuse_transposed
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
 _MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in float32
@@ -49,7 +49,9 @@ class Form:
         return self.like(audio.to(self.dtype))
 
 
-def admit(audio: Any, device: torch.device, earlier: Form | None = None) -> tuple[Tensor, Form]:
+def validate_audio(
+    audio: Any, device: torch.device, earlier: Form | None = None
+) -> tuple[Tensor, Form]:
     """Return `audio` as finite float32 (channels, samples) on `device`, and the form it had.
 
     `earlier` is the form of the same stream's previous block.

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmask.inference.arrays import admit
-from earmask.inference.checkpoint import load_estimator
-from earmask.inference.estimator import Estimator
-from earmask.inference.precision import checked_device, prepare
+from earmask._core.devices import checked_device
+from earmask._core.errors import EarmaskError
+from earmask.inference.arrays import validate_audio
+from earmask.inference.precision import prepare
 from earmask.inference.stream import Stream
+from earmask.models import MaskModel
+from earmask.models.checkpoint import load_model
 
 Audio = TypeVar("Audio", np.ndarray, Tensor)
 
@@ -20,22 +22,22 @@ Audio = TypeVar("Audio", np.ndarray, Tensor)
 class Enhancer:
     """A trained model on a device. It keeps no state, so threads may share it.
 
-    `lc_db` is the local criterion of the IBM that its binary mask estimates, and `record` says how
-    it was trained.
+    `lc_db` is the local criterion of the IBM that its binary mask estimates, `filterbank` holds
+    the mask's bands, `record` says how it was trained, and `module` is its `MaskModel`.
     """
 
     def __init__(
         self,
-        estimator: Estimator,
+        module: MaskModel,
         name: str,
         record: dict[str, Any],
         device: str | torch.device = "cpu",
         precision: str = "auto",
     ) -> None:
-        self.estimator, self.name, self.record = estimator, name, record
-        self.lc_db = estimator.lc_db
+        self.module, self.name, self.record = module, name, record
+        self.lc_db, self.filterbank = float(module.config.target.lc_db), module.filterbank
         self.device = checked_device(device)
-        self.precision = prepare(estimator, self.device, precision)
+        self.precision = prepare(module, self.device, precision)
 
     def __repr__(self) -> str:
         return f"<earmask model {self.name!r} on {self.device} in {self.precision}>"
@@ -53,14 +55,15 @@ class Enhancer:
         The result has the input's type, shape, level and timing. `mask="binary"` keeps or drops
         each unit, as the paper does. No band is turned down by more than `attenuation_limit_db`.
         """
-        stream = self.stream(sample_rate, mask, attenuation_limit_db=attenuation_limit_db)
-        return stream.flush(audio)
+        return Stream(self.module, self.device, sample_rate, mask, attenuation_limit_db).flush(
+            audio
+        )
 
     def estimate_mask(self, audio: Audio, sample_rate: int, mask: str = "soft") -> Audio:
-        """The mask that `enhance` applies: (..., frames, 64), a row for each whole 10 ms."""
-        rows, form = admit(audio, self.device)
+        """The mask that `enhance` applies: (..., frames, bands), a row for each whole 10 ms."""
+        rows, form = validate_audio(audio, self.device)
         parts: list[Tensor] = []
-        self.stream(sample_rate, mask, on_mask=parts.append).flush(rows)
+        Stream(self.module, self.device, sample_rate, mask, on_mask=parts.append).flush(rows)
         return form.like(torch.cat(parts, dim=1))
 
     def stream(
@@ -73,9 +76,14 @@ class Enhancer:
     ) -> Stream:
         """Start enhancing a signal block by block.
 
-        `on_mask` is called with the mask's new rows, (channels, frames, 64), as they are made.
+        `on_mask` is called with the mask's new rows, (channels, frames, bands), as they are made.
         """
-        return Stream(self.estimator, self.device, sample_rate, mask, attenuation_limit_db, on_mask)
+        if not self.module.can_stream:
+            raise EarmaskError(
+                f"the network {self.module.config.network['name']} cannot stream, because it keeps "
+                "no state between blocks; use enhance(), or give it forward(features, state)"
+            )
+        return Stream(self.module, self.device, sample_rate, mask, attenuation_limit_db, on_mask)
 
 
 def load(
@@ -86,5 +94,5 @@ def load(
     `precision` is the network's: "float32", "bfloat16", "int8", or "auto" for the fastest that
     the device has in hardware.
     """
-    estimator, record = load_estimator(model)
-    return Enhancer(estimator, str(model), record, device, precision)
+    module, record = load_model(model)
+    return Enhancer(module, str(model), record, device, precision)

@@ -1,4 +1,4 @@
-"""The estimator as an ONNX graph: waveform and state in, waveform and state out."""
+"""A model as an ONNX graph: waveform and state in, waveform and state out."""
 
 import logging
 import warnings
@@ -8,52 +8,53 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from earmask.errors import EarmaskError
-from earmask.files import atomic_path
-from earmask.grid import HOP_SAMPLES, SAMPLE_RATE
-from earmask.inference.estimator import Estimator
-from earmask.inference.stream import gain_options
-from earmask.state import State
+from earmask._core.atomic import atomic_path
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
+from earmask.inference.stream import mask_options
+from earmask.models import MaskModel, MaskOptions, State
 
 _TRACED_STEPS = 11  # a size of 1, or one that another axis has, would be frozen into the graph
 
 
 class _Graph(nn.Module):
-    def __init__(self, estimator: Estimator, options: tuple[bool, float]) -> None:
+    def __init__(self, model: MaskModel, options: MaskOptions) -> None:
         super().__init__()
-        self.estimator, self.options = estimator, options
+        self.model, self.options = model, options
         rest = State()
         # This run also fills the caches of constants, which must not be filled while tracing.
-        self._enhance(torch.zeros(1, estimator.step_samples), rest)
+        model(torch.zeros(1, model.step_samples), rest, options)
         self.rest = {name: np.zeros(value.shape, np.float32) for name, value in rest.items()}
+        if not model.can_stream:
+            self.rest = {}
 
     def forward(self, steps: Tensor, past: list[Tensor]) -> list[Tensor]:
         state = State(zip(self.rest, past, strict=True))
-        return [self._enhance(steps.reshape(1, -1), state).view_as(steps), *state.values()]
-
-    def _enhance(self, block: Tensor, state: State) -> Tensor:
-        mask = self.estimator.mask(block, state, *self.options)
-        return self.estimator.resynthesise(block, self.estimator.gains(mask, state), state)
+        audio = self.model(steps.reshape(1, -1), state, self.options).audio
+        return [audio.view_as(steps), *(state[name] for name in self.rest)]
 
 
 def export_onnx(
-    estimator: Estimator, path: Path, mask: str = "soft", attenuation_limit_db: float | None = None
+    model: MaskModel, path: Path, mask: str = "soft", attenuation_limit_db: float | None = None
 ) -> None:
-    """Write one self-contained file for a float32 estimator. docs/python.md shows its use."""
+    """Write one self-contained file for a float32 model. docs/python.md shows its use.
+
+    A network without a state gives a graph whose only input, `clip`, takes a whole recording.
+    """
     try:
         import onnxscript  # noqa: F401
     except ImportError:
         raise EarmaskError("ONNX export needs: pip install onnx onnxscript") from None
 
-    graph = _Graph(estimator.eval().requires_grad_(False), gain_options(mask, attenuation_limit_db))
-    steps = torch.zeros(_TRACED_STEPS, estimator.step_samples)
+    graph = _Graph(model.eval().requires_grad_(False), mask_options(mask, attenuation_limit_db))
+    steps = torch.zeros(_TRACED_STEPS, model.step_samples)
     rest = {name: torch.from_numpy(value) for name, value in graph.rest.items()}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
         program = torch.onnx.export(
             graph.eval(),
             (steps, list(rest.values())),
-            input_names=["noisy", *(f"state.{name}" for name in rest)],
+            input_names=["noisy" if rest else "clip", *(f"state.{name}" for name in rest)],
             output_names=["enhanced", *(f"next.{name}" for name in rest)],
             dynamic_shapes=({0: "steps"}, [None] * len(rest)),
             verbose=False,
@@ -63,8 +64,8 @@ def export_onnx(
         node.metadata_props.clear()  # stack traces, with this machine's paths
     program.model.metadata_props.update(
         sample_rate=str(SAMPLE_RATE),
-        step_samples=str(estimator.step_samples),
-        delay_samples=str(estimator.delay_frames * HOP_SAMPLES),
+        step_samples=str(model.step_samples),
+        delay_samples=str(model.delay_samples),
     )
     with atomic_path(path) as partial:
         program.save(partial, external_data=False)

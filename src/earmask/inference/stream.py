@@ -1,4 +1,4 @@
-"""Blocks of any size and rate through an estimator. Enhancing a whole clip is one such stream."""
+"""Blocks of any size and rate through a model. Enhancing a whole clip is one such stream."""
 
 import math
 from collections.abc import Callable
@@ -8,14 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.errors import EarmaskError
-from earmask.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
-from earmask.inference.arrays import Form, admit, checked_rate
-from earmask.inference.estimator import Estimator
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_RATE, SAMPLE_RATE
+from earmask.inference.arrays import Form, checked_rate, validate_audio
 from earmask.inference.precision import as_prepared
 from earmask.inference.rate_bridge import RateBridge
-from earmask.state import State
-from earmask.tensors import joined
+from earmask.inference.runners import StatefulRunner, WindowedRunner
+from earmask.models import MaskModel, MaskOptions
 
 MASKS = ("soft", "binary")
 # Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
@@ -25,8 +24,8 @@ _MAX_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
 _STEP_MULTIPLE = 8
 
 
-def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, float]:
-    """The `binary` and `floor` of `Estimator.mask`."""
+def mask_options(mask: str, attenuation_limit_db: float | None) -> MaskOptions:
+    """Check a caller's options, and put them in the model's terms."""
     if not isinstance(mask, str):
         raise EarmaskError("mask must be 'soft' or 'binary'; earmask.resynthesise applies your own")
     if mask not in MASKS:
@@ -34,7 +33,7 @@ def gain_options(mask: str, attenuation_limit_db: float | None) -> tuple[bool, f
     limit_db = math.inf if attenuation_limit_db is None else attenuation_limit_db
     if isinstance(limit_db, str) or not limit_db >= 0:
         raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db!r}")
-    return mask == "binary", 10 ** (-limit_db / 20)
+    return MaskOptions(mask == "binary", 10 ** (-limit_db / 20))
 
 
 class Stream:
@@ -46,23 +45,23 @@ class Stream:
 
     def __init__(
         self,
-        estimator: Estimator,
+        model: MaskModel,
         device: torch.device,
         sample_rate: int,
         mask: str = "soft",
         attenuation_limit_db: float | None = None,
         on_mask: Callable[[Tensor], object] | None = None,
     ) -> None:
-        self._estimator, self._device, self._on_mask = estimator, device, on_mask
+        self._model, self._device, self._on_mask = model, device, on_mask
         self._rate = checked_rate(sample_rate)
-        self._gain_options = gain_options(mask, attenuation_limit_db)
-        self._state = State()
+        runner = StatefulRunner if model.can_stream else WindowedRunner
+        self._runner = runner(model, mask_options(mask, attenuation_limit_db))
         self._form: Form | None = None
         self._is_flushed = False
-        self._received = self._sent = self._frames_done = 0
-        self._pending = torch.empty(1, 0)  # less than a step, at 16 kHz
-        self._bridge = None if self._rate == SAMPLE_RATE else RateBridge(self._rate)
-        model_s = (estimator.delay_frames * HOP_SAMPLES + estimator.step_samples) / SAMPLE_RATE
+        self._received = self._sent = self._mask_frames = 0
+        is_native = self._rate == SAMPLE_RATE
+        self._bridge = None if is_native else RateBridge(self._rate, model.filterbank)
+        model_s = (model.delay_samples + model.step_samples) / SAMPLE_RATE
         self.latency_ms = 1000 * (model_s + (self._bridge.delay_s if self._bridge else 0))
 
     def push(self, block: Any) -> Any:
@@ -72,14 +71,15 @@ class Stream:
     def flush(self, block: Any = None) -> Any:
         """End the stream, after a last `block` if one is given, and return all that is left."""
         if block is None:
-            block = (self._form or Form()).restore(self._pending[:, :0])
+            form = self._form or Form()
+            block = form.restore(torch.empty(math.prod(form.leading), 0))
         return self._take(block, is_last=True)
 
     @torch.no_grad()
     def _take(self, block: Any, is_last: bool) -> Any:
         if self._is_flushed:
             raise EarmaskError("this stream was flushed; start another with model.stream()")
-        audio, form = admit(block, self._device, self._form)
+        audio, form = validate_audio(block, self._device, self._form)
         self._form, self._is_flushed = form, is_last
         self._received += audio.shape[1]
 
@@ -89,7 +89,7 @@ class Stream:
         output = audio.new_empty(len(audio), self._received - self._sent)
         filled = 0
         for part in (*parts, rest):
-            with as_prepared(self._estimator, self._device):
+            with as_prepared(self._model, self._device):
                 finished = self._advance(part, is_last and part is rest)
             finished = finished[:, : output.shape[1] - filled]
             output[:, filled : filled + finished.shape[1]] = finished
@@ -99,36 +99,22 @@ class Stream:
 
     @torch.inference_mode()
     def _advance(self, audio: Tensor, is_last: bool) -> Tensor:
-        estimator, bridge = self._estimator, self._bridge
+        bridge = self._bridge
         if is_last:
             audio = pad(audio, (0, self._silence_to_flush(audio.shape[1])))
-        samples = joined(self._pending, bridge.down(audio) if bridge else audio)
-        whole = samples.shape[1] // estimator.step_samples * estimator.step_samples
-        block, self._pending = samples[:, :whole], samples[:, whole:]
-        if whole == 0:
-            return block
-
-        mask = estimator.mask(block, self._state, *self._gain_options)
-        # The first rows and samples out of a fresh state belong to the silence before the signal.
-        early_rows = max(0, estimator.mask_delay_frames - self._frames_done)
-        early_gains = max(0, estimator.gain_delay_frames - self._frames_done)
-        early_samples = max(0, estimator.delay_frames - self._frames_done) * HOP_SAMPLES
+        finished = self._runner.advance(bridge.down(audio) if bridge else audio, is_last)
+        if finished is None:
+            return audio[:, :0]
         if self._on_mask:
-            frames = self._received * FRAME_RATE // self._rate
-            end = frames + estimator.mask_delay_frames - self._frames_done
-            self._on_mask(mask[:, early_rows : max(0, end)])
-        self._frames_done += mask.shape[1]
-        gains = estimator.gains(mask, self._state)
-        if bridge is None:
-            return estimator.resynthesise(block, gains, self._state)[:, early_samples:]
-        top_gain = bridge.top_gain(gains)
-        difference = estimator.resynthesise(block, gains - top_gain, self._state)
-        return bridge.up(difference[:, early_samples:], top_gain[:, early_gains:])
+            rows = finished.mask[:, : self._received * FRAME_RATE // self._rate - self._mask_frames]
+            self._mask_frames += rows.shape[1]
+            self._on_mask(rows)
+        return bridge.up(finished) if bridge else finished.audio
 
     def _silence_to_flush(self, last_samples: int) -> int:
         """Enough to outlast the latency, and to make the last block a round number of steps."""
-        step_s = self._estimator.step_samples / SAMPLE_RATE
-        waiting_s = self._pending.shape[1] / SAMPLE_RATE + last_samples / self._rate
+        step_s = self._model.step_samples / SAMPLE_RATE
+        waiting_s = self._runner.pending.shape[1] / SAMPLE_RATE + last_samples / self._rate
         steps = math.floor((waiting_s + self.latency_ms / 1000) / step_s)
         block_s = -(-steps // _STEP_MULTIPLE) * _STEP_MULTIPLE * step_s
         silence_s = max(block_s - waiting_s, self.latency_ms / 1000)

@@ -1,13 +1,15 @@
-"""torchmetrics classes that gather LWHF and HIT − FA over batches and processes."""
+"""torchmetrics classes that gather LWHF, HIT − FA, STOI and SI-SDR over batches and processes."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-from torchmetrics import Metric
+from torchmetrics import MeanMetric, Metric
 
+from earmask.metrics.intelligibility import stoi
 from earmask.metrics.lwhf import PAPER, Grid, LwhfParameters, LwhfTerms, belongs_in_mean, lwhf_terms
 from earmask.metrics.masks import MaskCounts, count_units
+from earmask.metrics.signals import si_sdr
 
 
 class Lwhf(Metric):
@@ -74,3 +76,28 @@ class HitFa(Metric):
     def compute(self) -> dict[str, Tensor]:
         counts = MaskCounts(*self.counts)
         return {name: getattr(counts, name) for name in ("hit_fa", "hit", "fa", "accuracy", "ibmr")}
+
+
+class FiniteMean(MeanMetric):
+    """The mean of the values that are defined; NaN if none is."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(nan_strategy="disable", **kwargs)
+
+    def update(self, value: Tensor) -> None:  # type: ignore[override]
+        defined = value.isfinite()
+        super().update(value.detach().where(defined, 0), defined)
+
+
+class Stoi(FiniteMean):
+    """The mean STOI of (..., samples) signals at 16 kHz."""
+
+    def update(self, estimate: Tensor, clean: Tensor) -> None:  # type: ignore[override]
+        super().update(stoi(estimate, clean))
+
+
+class SiSdr(FiniteMean):
+    """The mean scale-invariant signal-to-distortion ratio, in dB."""
+
+    def update(self, estimate: Tensor, clean: Tensor) -> None:  # type: ignore[override]
+        super().update(si_sdr(estimate, clean))

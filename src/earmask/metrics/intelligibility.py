@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.grid import SAMPLE_RATE
+from earmask._core.grid import SAMPLE_RATE
+from earmask._core.tensors import constant
 from earmask.metrics.signals import as_pair
-from earmask.tensors import constant
 
 RATE = 10_000
 FRAME = 256

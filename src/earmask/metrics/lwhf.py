@@ -17,16 +17,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmask.auditory import binary_mask_of, centre_frequencies_hz, cochleagram, impulse_responses
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_SAMPLES, HOP_SAMPLES
+from earmask._core.tensors import as_numbers, constant
+from earmask.auditory import PAPER_FILTERBANK, Filterbank, band_energies, binary_mask_of
 from earmask.auditory.masks import as_sources
-from earmask.errors import EarmaskError
-from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES
 from earmask.metrics.loudness import loudness
 from earmask.metrics.masks import on_one_grid
 from earmask.metrics.stft_grid import speech_presence_mask, stft_frequencies_hz, stft_power
-from earmask.tensors import as_numbers, constant
 
-Grid = Literal["cochleagram", "stft"]
+Grid = Literal["cochleagram", "stft"] | Filterbank
 
 # The paper's midpoints presume a level that it does not give; the target is scaled to this RMS.
 TARGET_RMS = 0.1
@@ -96,9 +96,10 @@ def cochleagram_weights(
     noise_energy: Tensor,
     speech_rms: Tensor,
     parameters: LwhfParameters = PAPER,
+    filterbank: Filterbank = PAPER_FILTERBANK,
 ) -> LwhfWeights:
-    """μ and ν from two cochleagrams (..., frames, 64) and the speech's RMS (...,)."""
-    frequencies_hz, density = _bands(speech_energy)
+    """μ and ν from two cochleagrams (..., frames, bands) and the speech's RMS (...,)."""
+    frequencies_hz, density = _bands(speech_energy, filterbank)
     return unit_weights(
         speech_energy * density, noise_energy * density, frequencies_hz, speech_rms, parameters
     )
@@ -146,10 +147,11 @@ def lwhf_terms(
     whole_frames = inside[..., HOP_SAMPLES - 1 :: HOP_SAMPLES, None]
     speech_rms = (speech.square().sum(-1) / inside.sum(-1).clamp_min(1)).sqrt()
 
-    if grid == "cochleagram":
-        target, masker = cochleagram(speech), cochleagram(noise)
+    if grid == "cochleagram" or isinstance(grid, Filterbank):
+        filterbank = grid if isinstance(grid, Filterbank) else PAPER_FILTERBANK
+        target, masker = band_energies(speech, filterbank), band_energies(noise, filterbank)
         reference = binary_mask_of(target, masker, lc_db)
-        mu, nu = cochleagram_weights(target, masker, speech_rms, parameters)
+        mu, nu = cochleagram_weights(target, masker, speech_rms, parameters, filterbank)
     elif grid == "stft":
         target, masker = stft_power(speech), stft_power(noise)
         reference = speech_presence_mask(target * whole_frames)
@@ -178,7 +180,7 @@ def lwhf(
         lc_db: the local criterion of the ideal binary mask; the "stft" grid has none.
         lengths: (...,), the samples of each utterance in a padded batch.
         grid: "cochleagram" has 64 bands and the IBM as its reference; "stft" is the paper's, with
-            161 bins and IBM-SP.
+            161 bins and IBM-SP. A `Filterbank` gives a cochleagram of other bands.
 
     Returns:
         (...,); NaN, with zero gradient, where the reference mask is empty, as on silence.
@@ -194,7 +196,7 @@ def belongs_in_mean(score: Tensor, mask: Tensor) -> Tensor:
 
 
 @constant
-def _bands() -> np.ndarray:
+def _bands(filterbank: Filterbank) -> np.ndarray:
     """Each band's frequency, and the factor from its frame energy to the paper's power."""
-    density = WHITE_NOISE_POWER / (FRAME_SAMPLES * impulse_responses().square().sum(-1))
-    return np.stack([centre_frequencies_hz(), density])
+    density = WHITE_NOISE_POWER / (FRAME_SAMPLES * (filterbank.impulse_responses() ** 2).sum(-1))
+    return np.stack([filterbank.centre_frequencies_hz(), density])

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.auditory.gammatone import RESPONSE_SAMPLES, power_responses
-from earmask.errors import EarmaskError
-from earmask.grid import BANDS, FRAME_SAMPLES, HOP_SAMPLES
-from earmask.tensors import as_numbers, as_signal, constant, without_autocast
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_SAMPLES, HOP_SAMPLES
+from earmask._core.tensors import as_numbers, as_signal, constant, without_autocast
+from earmask.auditory.gammatone import PAPER_FILTERBANK, RESPONSE_SAMPLES, Filterbank
 
 _PIECE_FRAMES = 64  # keeps the long spectra in cache
 
@@ -70,27 +70,29 @@ def count_units(mask: Tensor, reference: Tensor, frames: Tensor | None = None) -
     return MaskCounts(*(outcome.sum((-2, -1)) for outcome in outcomes))
 
 
-def ibm_modulated_snr(mask: Tensor, reference: Tensor, mixture: Tensor) -> Tensor:
+def ibm_modulated_snr(
+    mask: Tensor, reference: Tensor, mixture: Tensor, filterbank: Filterbank = PAPER_FILTERBANK
+) -> Tensor:
     """10·log10(Σ s_I² / Σ (s_I − s_M)²) in dB (Hu and Wang 2004), (...,).
 
     s_I and s_M are `mixture` (..., samples) resynthesised through `reference` and through `mask`,
-    (..., frames, 64). It is infinite where the masks are equal, and NaN where s_I is silent.
+    (..., frames, bands). It is infinite where the masks are equal, and NaN where s_I is silent.
     """
     mask, reference = on_one_grid(mask, reference)
     mixture = as_signal(mixture)
-    if mask.shape[-2:] != (mixture.shape[-1] // HOP_SAMPLES, BANDS):
+    if mask.shape[-2:] != (mixture.shape[-1] // HOP_SAMPLES, filterbank.bands):
         raise EarmaskError(f"a {tuple(mask.shape)} mask does not fit {mixture.shape[-1]} samples")
     reference = reference.to(mixture.dtype)
-    ideal = _gated_energy(mixture, reference)
-    error = _gated_energy(mixture, reference - mask.to(mixture.dtype))
+    ideal = _gated_energy(mixture, reference, filterbank)
+    error = _gated_energy(mixture, reference - mask.to(mixture.dtype), filterbank)
     return (10 * torch.log10(ideal / error)).where(ideal > 0, torch.nan)
 
 
-_power_responses = constant(power_responses)
+_power_responses = constant(Filterbank.power_responses)
 
 
 @without_autocast
-def _gated_energy(mixture: Tensor, mask: Tensor) -> Tensor:
+def _gated_energy(mixture: Tensor, mask: Tensor, filterbank: Filterbank) -> Tensor:
     """The energy of the mixture through the paper's plain filterbank, which is linear in the mask.
 
     `resynthesise` corrects the band edges and the end of the clip, and so would move the measure
@@ -102,7 +104,7 @@ def _gated_energy(mixture: Tensor, mask: Tensor) -> Tensor:
     window = torch.hann_window(FRAME_SAMPLES, dtype=mixture.dtype, device=mixture.device)
     pieces = []
     for span, gains in zip(*(x.split(_PIECE_FRAMES, -2) for x in (spans, mask)), strict=True):
-        response = gains @ _power_responses(mixture, RESPONSE_SAMPLES)
+        response = gains @ _power_responses(mixture, filterbank, RESPONSE_SAMPLES)
         filtered = torch.fft.irfft(torch.fft.rfft(span) * response)
         pieces.append(filtered[..., centre - HOP_SAMPLES : centre + HOP_SAMPLES] * window)
     rising, falling = torch.cat(pieces, dim=-2).split(HOP_SAMPLES, dim=-1)

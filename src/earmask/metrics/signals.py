@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
-from earmask.tensors import as_rows, as_signal
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
+from earmask._core.tensors import as_rows, as_signal
 
 # The ITU's program has room for 50 utterances and writes past its arrays on longer recordings.
 PESQ_LIMIT_S = 30

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from earmask.errors import EarmaskError
-from earmask.grid import FRAME_SAMPLES, HOP_SAMPLES, SAMPLE_RATE
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import FRAME_SAMPLES, HOP_SAMPLES, SAMPLE_RATE
+from earmask._core.tensors import as_numbers, as_signal
 from earmask.metrics.loudness import loudness
-from earmask.tensors import as_numbers, as_signal
 
 BINS = FRAME_SAMPLES // 2 + 1
 PAPER_FRAME_SAMPLES = 240  # 20 ms at the paper's 12 kHz

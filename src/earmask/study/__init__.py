@@ -3,9 +3,9 @@
 The names here need only NumPy. The modules that make and score audio are imported by name.
 """
 
-from earmask.study.amplification import nal_r, nal_r_filter
+from earmask.hearing.amplification import nal_r, nal_r_filter
+from earmask.hearing.audiograms import read_audiograms
 from earmask.study.analysis import analyse_responses, proportion_benefit
-from earmask.study.audiograms import read_audiograms
 from earmask.study.consonants import CONSONANTS, FeatureTable, read_features
 from earmask.study.information import information_transfer, sinfa
 from earmask.study.responses import read_responses

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 from earmask.study.consonants import CONSONANTS, FeatureTable
 from earmask.study.information import sinfa, transfer
 from earmask.study.responses import QUIET, UNPROCESSED, Cell, Responses

@@ -4,13 +4,12 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmask.errors import EarmaskError
-from earmask.tables import read_table
+from earmask._core.errors import EarmaskError
+from earmask.tables import NOTES, read_table
 
 MAX_SOUNDS = 200
 MAX_FEATURES = 50
 
-NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")
 
 _ALIASES = dict.fromkeys(["consonant", "vowel", "phoneme"], "sound")
 _DIGRAPHS = {"θ": "th", "ð": "dh", "ʃ": "sh", "ʒ": "zh", "ɡ": "g"}

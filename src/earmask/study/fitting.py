@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 from torch import Tensor
 
 from earmask import metrics
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 from earmask.metrics import LwhfParameters
 from earmask.metrics.loudness import LOUDNESS_EXPONENT
 from earmask.metrics.lwhf import PAPER, TARGET_RMS

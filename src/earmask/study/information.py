@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 
 # Bits, or proportions, that differ by less than this differ only by rounding.
 _ROUNDING = 1e-9

@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from earmask import metrics
-from earmask.errors import EarmaskError
+from earmask._core.errors import EarmaskError
 from earmask.metrics.lwhf import TARGET_RMS
-from earmask.study.material import Masker, Material, gain_for_snr, rms, seeded
+from earmask.study.material import Masker, Material, rms, seeded
 from earmask.study.presentation import Stimulus
 from earmask.study.responses import UNPROCESSED, Cell
 
@@ -116,10 +116,10 @@ def make_trials(
         }
         masks = {name: _with_errors(reference, mask_name(name), rankings) for name in names}
         for snr_db, group in by_snr.items():
-            gain = gain_for_snr(speech, noise, snr_db, masker.name)
+            scaled = masker.at_snr(speech, noise, snr_db)
             stack = torch.stack([masks[condition.mask] for condition in group])
-            powers = (target_power, masker_power * gain**2)
-            yield Trial(item, group, stack, reference, speech, noise * gain, *powers, start)
+            powers = (target_power, masker_power * (scaled.norm() / noise.norm()) ** 2)
+            yield Trial(item, group, stack, reference, speech, scaled, *powers, start)
 
 
 def measure_trials(trials: Iterable[Trial]) -> dict[Condition, dict[str, Any]]:

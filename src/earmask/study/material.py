@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
 from earmask.audio import find_audio, read_mono
-from earmask.data.mixing import noise_gain
-from earmask.data.noises import SPEECH_NOISES, noise_of_speech
-from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
+from earmask.data.mixing import at_snr
+from earmask.data.noises import SPEECH_NOISES, looped, noise_of_speech
 from earmask.tables import first_few
 
 ITEM_RANGE_SECONDS = (0.1, 60)
@@ -33,8 +33,19 @@ class Masker(NamedTuple):
     def draw(self, samples: int, rng: np.random.Generator) -> tuple[Tensor, int]:
         """A stretch from a random start, and that start."""
         start = int(rng.integers(len(self.loop)))
-        stretch = self.loop[np.arange(start, start + samples) % len(self.loop)]
-        return torch.from_numpy(stretch).float(), start
+        return torch.from_numpy(looped(self.loop, start, samples)).float(), start
+
+    def at_snr(
+        self, speech: Tensor, noise: Tensor, snr_db: float, spoken: slice = slice(None)
+    ) -> Tensor:
+        """A stretch of this noise, scaled to `snr_db` over the `spoken` part of `speech`."""
+        if not abs(snr_db) <= MAX_SNR_DB:
+            raise EarmaskError(f"an SNR must lie within ±{MAX_SNR_DB} dB, not at {snr_db:g}")
+        if not noise[spoken].any():
+            raise EarmaskError(
+                f"{self.name}: the noise has a silence as long as an item; cut it out"
+            )
+        return at_snr(speech, noise, snr_db, spoken)[1]
 
 
 def read_material(folder: str | Path) -> Material:
@@ -68,15 +79,6 @@ def make_masker(noise: str | Path, material: Material, seed: int = 0) -> Masker:
             f"{noise}: the noise must be {', '.join(SPEECH_NOISES)} or one audio file"
         )
     return Masker(Path(noise).stem, _read_sound(Path(noise), 1, MAX_SECONDS))
-
-
-def gain_for_snr(speech: Tensor, noise: Tensor, snr_db: float, name: str) -> Tensor:
-    """The factor on `noise` that gives the SNR; `name` is the masker's, for errors."""
-    if not abs(snr_db) <= MAX_SNR_DB:
-        raise EarmaskError(f"an SNR must lie within ±{MAX_SNR_DB} dB, not at {snr_db:g}")
-    if not noise.any():
-        raise EarmaskError(f"{name}: the noise has a silence as long as an item; cut it out")
-    return noise_gain(speech, noise, snr_db)
 
 
 def seeded(seed: int, *names: object) -> np.random.Generator:

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.signal import oaconvolve
 
+from earmask._core.errors import EarmaskError
+from earmask._core.grid import SAMPLE_RATE
+from earmask._core.threads import map_on_cores
 from earmask.audio import write_audio
-from earmask.errors import EarmaskError
-from earmask.grid import SAMPLE_RATE
-from earmask.study.amplification import nal_r, nal_r_filter
+from earmask.hearing.amplification import nal_r, nal_r_filter
 from earmask.study.material import rms, seeded
 from earmask.study.responses import Cell
 from earmask.tables import read_table, write_table
-from earmask.threads import map_on_cores
 
 LEVEL_DBFS = -26
 PEAK_DBFS = -1

@@ -6,14 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from earmask.errors import EarmaskError
-from earmask.study.consonants import CONSONANTS, NOTES, FeatureTable
-from earmask.tables import Row, Table, read_table
+from earmask._core.errors import EarmaskError
+from earmask.study.consonants import CONSONANTS, FeatureTable
+from earmask.tables import LISTENER_ALIASES, NOTES, Row, Table, read_table
 
 QUIET, UNPROCESSED = "quiet", "unprocessed"
-LISTENER_ALIASES = dict.fromkeys(
-    ["subject", "participant", "listener_id", "subject_id", "participant_id"], "listener"
-)
 
 _ALIASES = {
     **LISTENER_ALIASES,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch.nn.functional import pad
 
+from earmask._core.grid import SAMPLE_RATE
 from earmask.auditory import ideal_binary_mask, paper_criterion_db, resynthesise
-from earmask.grid import SAMPLE_RATE
 from earmask.inference import Enhancer
-from earmask.study.material import Masker, Material, gain_for_snr, seeded
+from earmask.study.material import Masker, Material, seeded
 from earmask.study.presentation import Stimulus
 from earmask.study.responses import QUIET, UNPROCESSED, Cell
 
@@ -36,7 +36,7 @@ def healy_stimuli(
             for snr_db in snrs_db:
                 rng = seeded(seed, item, masker.name, float(snr_db))
                 noise, start = masker.draw(len(speech), rng)
-                noise *= gain_for_snr(speech[spoken], noise[spoken], snr_db, masker.name)
+                noise = masker.at_snr(speech, noise, snr_db, spoken)
                 mixture, lc_db = speech + noise, paper_criterion_db(snr_db)
                 estimated = model.enhance(mixture, SAMPLE_RATE, mask="binary")
                 ideal = resynthesise(mixture, ideal_binary_mask(speech, noise, lc_db))

@@ -13,24 +13,24 @@ from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from earmask.errors import EarmaskError
-from earmask.inference import checkpoint
-from earmask.interrupts import stopping_gently
-from earmask.progress import Progress
-from earmask.training.validation import LOWER_IS_BETTER
+from earmask._core.errors import EarmaskError
+from earmask._core.interrupts import stopping_gently
+from earmask._core.progress import Progress
+from earmask.models import checkpoint
+from earmask.training.config import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
 _STEPS_BETWEEN_CLOCKS = 10
 
 
 class Budget(Callback):
-    """Schedules the optimiser, and ends the job after its steps, its time or an interruption.
+    """End the job after its steps, its time or an interruption.
 
     A job always ends with a validation, and so with a checkpoint.
     """
 
-    def __init__(self, max_steps: float, max_s: float, steps_per_epoch: int) -> None:
-        self.max_steps, self.max_s, self.steps_per_epoch = max_steps, max_s, steps_per_epoch
+    def __init__(self, max_steps: float, max_s: float) -> None:
+        self.max_steps, self.max_s = max_steps, max_s
         self.elapsed_s = self.progress = 0.0
         self.was_stopped = False
         self._stop, self._handlers = Event(), ExitStack()
@@ -52,10 +52,6 @@ class Budget(Callback):
     def on_exception(self, *_: Any) -> None:
         self._handlers.close()
 
-    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        optimizer: Any = trainer.optimizers[0]
-        optimizer.schedule(trainer.global_step // self.steps_per_epoch, self.progress)
-
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         self._update(trainer)
 
@@ -70,7 +66,7 @@ class Budget(Callback):
         trainer.should_stop |= self.progress >= 1 or self.was_stopped
 
 
-class WholeFiles(TorchCheckpointIO):
+class AtomicCheckpointIO(TorchCheckpointIO):
     """Makes Lightning write its checkpoints as ours are written."""
 
     def save_checkpoint(
@@ -79,8 +75,10 @@ class WholeFiles(TorchCheckpointIO):
         checkpoint.write(path, contents)
 
 
-class Keeper(Callback):
-    """After each validation: keeps the best and last checkpoints, and stops when gains have."""
+class CheckpointSaver(Callback):
+    """Save the best and the latest checkpoint. Stop when validation has stopped improving."""
+
+    state_key = "Keeper"  # the name under which run folders hold its state
 
     def __init__(self, run_dir: Path, measure: str, patience_steps: float) -> None:
         self.run_dir, self.measure, self.patience_steps = run_dir, measure, patience_steps
@@ -104,9 +102,7 @@ class Keeper(Callback):
         if merit > self.best:
             self.best, self.best_step = merit, trainer.global_step
             if trainer.is_global_zero:
-                checkpoint.save(
-                    self.run_dir / checkpoint.BEST, module.estimator, module.record_now()
-                )
+                checkpoint.save(self.run_dir / checkpoint.BEST, module.model, module.record_now())
         self._check_patience(trainer)
         if not trainer.sanity_checking:
             trainer.save_checkpoint(self.run_dir / checkpoint.LAST)
@@ -118,7 +114,7 @@ class Keeper(Callback):
         trainer.should_stop |= trainer.global_step - self.best_step >= self.patience_steps
 
 
-class Reporter(Callback):
+class ProgressReporter(Callback):
     """A bar over the whole budget, a line for each validation, and a picture of a mask."""
 
     def __init__(self, budget: Budget) -> None:
@@ -139,9 +135,7 @@ class Reporter(Callback):
             return
         scores = "  ".join(f"{name} {score:.4f}" for name, score in module.scores.items())
         log.info("step %d  %s", trainer.global_step, scores)
-        outcome = module.example
-        masks = module.estimator.mask_of(outcome.logits[0]), outcome.ibm[0]
-        picture = torch.cat([mask.T.flip(0) for mask in masks])
+        picture = torch.cat([mask.T.flip(0) for mask in module.example])
         for logger in trainer.loggers:
             if isinstance(logger, TensorBoardLogger):
                 title = "valid/estimated mask above IBM"

@@ -1,190 +1,140 @@
-"""From command-line overrides to a checked configuration of plain values, through Hydra."""
+"""The settings of a training job. docs/training.md describes each of them."""
 
+import math
 import re
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Any, cast
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
-from hydra import compose, initialize_config_dir
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra.core.config_store import ConfigStore
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from earmask._core.errors import EarmaskError, check_choice, check_range
+from earmask._core.registry import PartConfig
+from earmask._core.schema import from_plain
+from earmask.data.config import DataConfig, MixingConfig
+from earmask.models import ModelConfig
+from earmask.models.registry import FEATURES, FILTERS, NETWORKS
+from earmask.training.losses import checked_weights
+from earmask.training.optimizers import OPTIMIZERS
 
-from earmask.auditory import paper_criterion_db
-from earmask.data.sources import LIBRISPEECH_PREFIX
-from earmask.errors import EarmaskError
-from earmask.inference.checkpoint import load_estimator, shipped_names
-from earmask.resources import CONF_DIR
-from earmask.training.checks import BUDGETS, Config, check_same_job, check_settings
-
-CONFIG_FILE = "config.yaml"
-
-_SOURCES = ("speech", "noise", "noisy", "valid_speech", "valid_noise", "valid_noisy", "rooms")
-# Hydra's grammar has no room for the brackets, commas and letters of real paths.
-_PATH_KEYS = ("run_dir", "resume", "init", "data.cache_dir", *(f"data.{key}" for key in _SOURCES))
-_FINE_TUNING_LR_FACTOR = 0.2
-_INHERITED_TRAINER_KEYS = ("select_by", "gradient_clip_val")
-# Only these take new keys with `+`; anywhere else, one is a typing mistake.
-_OPEN_SECTIONS = ("trainer.", "mixing.talker_weights.", "mixing.class_weights.")
-
-OmegaConf.register_new_resolver("paper_criterion_db", paper_criterion_db, replace=True)
+BUDGETS = ("max_epochs", "max_steps", "max_time")
+MEASURES = ("hit", "fa", "hit_fa", "loss", "lwhf", "r1", "r2", "stoi", "si_sdr")
+LOWER_IS_BETTER = ("loss", "fa", "r1", "r2")
+PARTS = {
+    "features": FEATURES,
+    "network": NETWORKS,
+    "resynthesis": FILTERS,
+    "optimizer": OPTIMIZERS,
+}
 
 
-@contextmanager
-def _one_line_errors() -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException) as error:
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-        if unknown := re.match(r"Could not override '(.*?)'", lines[0]):
-            message = f"{unknown[1]} is not a setting; {_nearest_setting(unknown[1])}"
-        elif lines[0].startswith("Ambiguous value"):
-            message = f"{lines[0]}: add --multirun for a job each, or write a list as [a,b]"
-        elif "Available options" in str(error):
-            end = lines.index("Config search path:")
-            message = f"{lines[0].split(': ', 1)[-1]}; there are: {', '.join(lines[2:end])}"
-        else:
-            message = f"cannot read the overrides: {lines[0]}"
-        raise EarmaskError(message) from error
+@dataclass
+class TrainerConfig:
+    """When a job ends, which checkpoint is its best, and what it runs on.
+
+    `arguments` holds any further arguments of Lightning's `Trainer`. In settings they stand beside
+    the other fields, as `trainer.NAME`.
+    """
+
+    max_epochs: int | None = 20
+    max_steps: int | None = None
+    max_time: float | str | None = None  # seconds, or [[DD:]HH:]MM:SS
+    patience_epochs: int | None = None  # stop after this many without a new best
+    steps_per_epoch: int = 96  # an epoch ends with a validation and a checkpoint
+    select_by: str = "hit_fa"
+    accelerator: str = "auto"
+    devices: int | str | list[int] = 1
+    num_nodes: int = 1
+    precision: int | str = "auto"
+    gradient_clip_val: float | None = None
+    log_every_n_steps: int = 10
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("trainer.select_by", self.select_by, MEASURES)
+        for name in ("max_epochs", "max_steps", "patience_epochs"):
+            if (count := getattr(self, name)) is not None:
+                check_range(f"trainer.{name}", count, 1, 10**12)
+        check_range("trainer.steps_per_epoch", self.steps_per_epoch, 1, 10**9)
+        check_range("trainer.log_every_n_steps", self.log_every_n_steps, 1, 10**9)
+        if not self.has_budget and self.patience_epochs is None:
+            raise EarmaskError(f"the job would never end: set trainer.{' or '.join(BUDGETS)}")
+        if "accumulate_grad_batches" in self.arguments:
+            raise EarmaskError("gradients cannot be accumulated; raise data.batch_size instead")
+
+    @property
+    def has_budget(self) -> bool:
+        return min(self.max_s, self.total_steps) < math.inf
+
+    @property
+    def total_steps(self) -> float:
+        return min(self.max_steps or math.inf, (self.max_epochs or math.inf) * self.steps_per_epoch)
+
+    @property
+    def max_s(self) -> float:
+        if self.max_time is None:
+            return math.inf
+        if re.fullmatch(r"(\d+:){0,3}\d+(\.\d*)?", str(self.max_time)):
+            parts = zip(str(self.max_time).split(":")[::-1], (1, 60, 3600, 86400), strict=False)
+            if total := sum(float(count) * seconds for count, seconds in parts):
+                return total
+        raise EarmaskError(
+            f"trainer.max_time is {self.max_time}, not seconds or [[DD:]HH:]MM:SS above zero"
+        )
 
 
-def _nearest_setting(key: str) -> str:
-    config = _plain(compose("config"))
-    keys = [
-        f"{section}.{name}" if name else section
-        for section, value in config.items()
-        for name in (value if isinstance(value, dict) else [""])
-    ]
-    near = [k for k in keys if k.endswith(f".{key}")] or get_close_matches(key, keys, 1, 0.8)
-    return f"did you mean {near[0]}?" if near else "`earmask train --show` lists them"
+@dataclass
+class JobConfig(ModelConfig):
+    """A model's settings, and those of its training. The defaults are the paper's system."""
 
+    loss: dict[str, float] = field(default_factory=lambda: {"squared_error": 1})
+    optimizer: PartConfig = field(default_factory=lambda: {"name": "adagrad_momentum"})
+    data: DataConfig = field(default_factory=DataConfig)
+    mixing: MixingConfig = field(default_factory=MixingConfig)
+    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    seed: int = 0
+    run_dir: str | None = None
+    resume: bool = False  # whether the job goes on from its run folder
+    init: str | None = None
+    overrides: list[str] = field(default_factory=list)  # as typed when the job began
 
-def _key(override: str) -> str:
-    return override.partition("=")[0]
+    def __post_init__(self) -> None:
+        for section, registry in PARTS.items():
+            setattr(self, section, registry.complete(getattr(self, section)))
+        self.loss = checked_weights(self.loss)
+        check_range("seed", self.seed, 0, 2**32 - 1)
+        check_range("optimizer.lr", self.optimizer["lr"], 0.0, 10)
+        for key in self.optimizer.keys() - {"name"}:
+            check_range(f"optimizer.{key}", self.optimizer[key], 0.0, 1e6)
+        is_scheduled = self.optimizer.get("warm_up") or self.optimizer.get("cool_down")
+        if is_scheduled and not self.trainer.has_budget:
+            raise EarmaskError(f"the optimiser's schedule needs trainer.{' or '.join(BUDGETS)}")
 
+    @property
+    def model(self) -> ModelConfig:
+        return ModelConfig(**{one.name: getattr(self, one.name) for one in fields(ModelConfig)})
 
-def combinations(overrides: Sequence[str]) -> list[list[str]]:
-    """Every combination of Hydra's comma lists and ranges. Paths may be comma lists too."""
-    paths = [override for override in overrides if _key(override) in _PATH_KEYS]
-    with _one_line_errors():
-        parsed = OverridesParser.create().parse_overrides([o for o in overrides if o not in paths])
-        (jobs,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
-    for override in paths:
-        key, _, values = override.partition("=")
-        jobs = [[*job, f"{key}={value}"] for job in jobs for value in values.split(",")]
-    return jobs
+    def to_plain(self) -> dict[str, Any]:
+        """The settings as a run folder and `--show` give them."""
+        values = asdict(self)
+        values["trainer"] |= values["trainer"].pop("arguments")
+        return values
 
-
-def new_run_dir() -> Path:
-    return Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
-
-
-def configure(overrides: Sequence[str]) -> Config:
-    """The job that `overrides` describe. A resumed job starts from its saved configuration."""
-    if bare := [o for o in overrides if "=" not in o and not o.startswith("~")]:
-        raise EarmaskError(f"{bare[0]}: a setting is KEY=VALUE, as in data.speech=FOLDER")
-    paths = {_key(o): o.partition("=")[2] for o in overrides if _key(o) in _PATH_KEYS}
-    if empty := [key for key, value in paths.items() if not value]:
-        raise EarmaskError(f"{empty[0]} is empty; give a path, or null")
-    paths = {key: value for key, value in paths.items() if value != "null"}
-    overrides = [override for override in overrides if _key(override) not in _PATH_KEYS]
-    for key in (_key(override) for override in overrides if override.startswith("+")):
-        if not key.lstrip("+").startswith(_OPEN_SECTIONS):
-            raise EarmaskError(f"{key}: only {', '.join(f'{s}*' for s in _OPEN_SECTIONS)} take a +")
-    saved = None
-    if resume := paths.pop("resume", None):
-        folder = Path(resume).expanduser()
-        folder = folder.parent if folder.is_file() else folder
-        if (folder / CONFIG_FILE).is_file():
-            saved = _plain(OmegaConf.load(folder / CONFIG_FILE))
-        elif "run_dir" not in paths:  # with it, one command both starts a job and continues it
-            cause = f"has no {CONFIG_FILE}" if folder.exists() else "no such folder"
-            raise EarmaskError(f"{folder}: {cause}, so there is no job to resume")
-        if (
-            Path(paths.setdefault("run_dir", str(folder))).expanduser().resolve()
-            != folder.resolve()
+    @staticmethod
+    def from_plain(values: Mapping[str, Any]) -> "JobConfig":
+        """The reverse of `to_plain`. A mistake gets a one-line error that names its key."""
+        trainer = values.get("trainer", {})
+        if isinstance(trainer, dict) and (
+            others := trainer.keys() - {one.name for one in fields(TrainerConfig)}
         ):
-            raise EarmaskError("a job resumes in its own folder; to branch from it, use init=")
-
-    with initialize_config_dir(str(CONF_DIR), version_base="1.3"), _one_line_errors():
-        if saved:
-            ConfigStore.instance().store("saved", saved)
-            config = _plain(compose("saved", _with_one_budget(_changes(overrides, saved))))
-        else:
-            inherited = _inherited(paths["init"], overrides) if "init" in paths else []
-            config = _plain(compose("config", inherited + _with_one_budget(overrides)))
-            config["overrides"] = list(overrides)
-    for key, value in paths.items():
-        section, _, name = key.rpartition(".")
-        (config[section] if section else config)[name] = value
-    config["run_dir"] = config["run_dir"] or str(new_run_dir())
-    config["resume"] = saved is not None
-    _make_paths_absolute(config)
-    check_settings(config)
-    if saved:
-        check_same_job(config, saved)
-    return config
+            passed = others & _lightning_arguments()
+            arguments = {key: trainer[key] for key in sorted(passed)}
+            trainer = {key: value for key, value in trainer.items() if key not in passed}
+            values = {**values, "trainer": {**trainer, "arguments": arguments}}
+        return from_plain(JobConfig, values)
 
 
-def as_yaml(config: Config) -> str:
-    def escaped(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: escaped(item) for key, item in value.items()}
-        return value.replace("${", r"\${") if isinstance(value, str) else value
+def _lightning_arguments() -> set[str]:
+    import inspect
 
-    return OmegaConf.to_yaml(escaped(config))
+    from lightning.pytorch import Trainer  # slow to load, so only when a key may be Lightning's
 
-
-def _plain(config: Any) -> Config:
-    return cast(Config, OmegaConf.to_container(config, resolve=True))
-
-
-def _changes(overrides: Sequence[str], saved: Config) -> list[str]:
-    """Overrides for a saved configuration, whose groups were chosen when its job began."""
-    groups = [override for override in overrides if (CONF_DIR / _key(override)).is_dir()]
-    if new := set(groups) - set(saved["overrides"]):
-        raise EarmaskError(f"a resumed job cannot change to {min(new)}; start a new one with init=")
-    return [re.sub(r"^\++", "++", override) for override in overrides if override not in groups]
-
-
-def _with_one_budget(overrides: Sequence[str]) -> list[str]:
-    """A budget on the command line replaces the recipe's, rather than being cut short by it."""
-    given = {_key(override) for override in overrides}
-    is_set = not given.isdisjoint(BUDGETS)
-    return [*overrides, *(f"{key}=null" for key in BUDGETS if is_set and key not in given)]
-
-
-def _inherited(init: str, overrides: Sequence[str]) -> list[str]:
-    """Overrides that select a checkpoint's model and, unless others are chosen, its recipe."""
-    estimator, record = load_estimator(init)
-    sections = dict(estimator.config)
-    values = []
-    chosen = {_key(override) for override in overrides}
-    if "config" in record and "experiment" not in chosen:
-        optimizer, earlier = record["config"]["optimizer"], record["config"]["overrides"]
-        was_lowered = record["config"]["init"] and "experiment" not in map(_key, earlier)
-        lr = optimizer["lr"] * (1 if was_lowered else _FINE_TUNING_LR_FACTOR)
-        sections |= {"loss": record["config"]["loss"], "optimizer": {**optimizer, "lr": lr}}
-        # A little data is soon learned by heart without the recipe's alterations.
-        weights: Config = {"talker_weights": {}, "class_weights": {}}
-        sections["mixing"] = record["config"]["mixing"] | weights
-        trainer = record["config"]["trainer"]
-        values = [f"trainer.{key}={trainer[key] or 'null'}" for key in _INHERITED_TRAINER_KEYS]
-    for group, node in sections.items():
-        ConfigStore.instance().store("inherited", node, group=group)
-    return [f"{group}=inherited" for group in sections if group not in chosen] + values
-
-
-def _make_paths_absolute(config: Config) -> None:
-    if config["init"] and config["init"] not in shipped_names():
-        config["init"] = str(Path(config["init"]).expanduser().resolve())
-    for section, keys in ((config, ["run_dir"]), (config["data"], ["cache_dir", *_SOURCES])):
-        for key in keys:
-            if section[key] and not section[key].startswith(LIBRISPEECH_PREFIX):
-                section[key] = str(Path(section[key]).expanduser().resolve())
+    return set(inspect.signature(Trainer).parameters)

@@ -1,100 +1,212 @@
-"""Which mixtures each step, rank and worker gets."""
+"""Which mixtures each step, process and worker gets."""
 
 import itertools
+import math
 import os
 import signal
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, cast
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import torch
 from lightning.pytorch import LightningDataModule, Trainer
+from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from earmask.data.assembly import Material
-from earmask.data.drawing import Drawer
-from earmask.data.mixing import Draws, draw_batch
-from earmask.training.module import MaskLearner
+from earmask._core.devices import usable_cores
+from earmask._core.schema import from_plain
+from earmask.data.assembly import TrainingData, assemble
+from earmask.data.config import DataConfig, MixingConfig
+from earmask.data.mixing import Draws, Mixtures, draw_batch, mix
+from earmask.data.sampler import MixtureSampler
+from earmask.training import presets
+from earmask.training.config import JobConfig, TrainerConfig
 
-Key = tuple[int, range] | None  # an epoch and indices within it, or no new mixtures
+Key = tuple[int, range]  # an epoch, and indices within it
 _VALIDATION_SEED = 2**32  # no job's seed
 _MAX_WORKERS = 6
+_STATISTICS_S = 600  # of training mixtures, on which the features' statistics are measured
 
 
-class Batches(Dataset[tuple[Draws | None, int]]):
-    """A key's draws, and how many of them count: a key without indices gets a stand-in."""
+class MixtureBatch(NamedTuple):
+    """What a step gets: `speech` and `noise`, (batch, samples) at 16 kHz, whose sum is the mixture.
 
-    def __init__(self, drawer: Drawer, seed: int) -> None:
-        self.drawer, self.seed = drawer, seed
-
-    def __getitem__(self, key: Key) -> tuple[Draws | None, int]:
-        if key is None:
-            return None, 0
-        epoch, indices = key
-        return draw_batch(self.drawer, self.seed, epoch, indices or [0]), len(indices)
-
-
-class _TrainingKeys:
-    """Endless keys from the trainer's present step, so a resumed job needs no loader state.
-
-    Where steps pool their mixtures, the first of them gets them all.
+    Attributes:
+        emphasis: Undoes a scene's changes of level, or is None.
+        part, parts: The same mixtures come for `parts` steps, each of which takes its share of the
+            frames. In validation, `parts` is 0 for a stand-in that only keeps processes in step.
     """
 
-    def __init__(self, trainer: Trainer, batch_size: int, steps_per_epoch: int) -> None:
-        self._trainer = trainer
-        self._batch_size, self._steps_per_epoch = batch_size, steps_per_epoch
-
-    def __iter__(self) -> Iterator[Key]:
-        trainer = self._trainer
-        first_step = trainer.global_step
-        pooled = cast(MaskLearner, trainer.lightning_module).pooled_steps
-        for step in itertools.count(first_step):
-            epoch, step_in_epoch = divmod(step - step % pooled, self._steps_per_epoch)
-            first = (
-                step_in_epoch * trainer.world_size + trainer.global_rank * pooled
-            ) * self._batch_size
-            is_new = step % pooled == 0 or step == first_step
-            yield (epoch, range(first, first + pooled * self._batch_size)) if is_new else None
+    speech: Tensor
+    noise: Tensor
+    emphasis: Tensor | None = None
+    part: int = 0
+    parts: int = 1
 
 
-class Mixtures(LightningDataModule):
-    """Fresh mixtures for every training step, and the same ones for every validation."""
+class _Step(NamedTuple):
+    draws: Draws | None  # None goes on with the mixtures of the step before
+    part: int = 0
+    parts: int = 1
+
+
+class _Draws(Dataset[Draws]):
+    def __init__(self, sampler: MixtureSampler, seed: int) -> None:
+        self.sampler, self.seed = sampler, seed
+
+    def __getitem__(self, key: Key) -> Draws:
+        return draw_batch(self.sampler, self.seed, *key)
+
+
+class MixtureDataModule(LightningDataModule):
+    """Fresh mixtures for every training step, and the same ones for every validation.
+
+    A mixture depends only on the seed and the step, so a resumed run needs no loader state.
+    Processes get different mixtures. Each step receives a `MixtureBatch` on its device.
+
+    Args:
+        speech, noise: Each is a folder, a file or a list. Without them, the bundled speech is
+            mixed with generated noise.
+        mixing: "plain", "varied", "scenes", or a mapping of `mixing.*` settings.
+        seed: Of the training mixtures.
+        steps_per_epoch: Mixtures never run out, so an epoch is simply this many steps.
+        data: Any other `data.*` setting, such as `batch_size`, `clip_s` or `valid_speech`.
+
+    Example:
+        >>> data = MixtureDataModule(mixing="varied", batch_size=8, clip_s=4)
+        >>> data.mixtures(range(2)).speech.shape
+        torch.Size([2, 64000])
+    """
 
     trainer: Trainer
+    _shared: Mixtures
 
-    def __init__(self, material: Material, config: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        speech: str | os.PathLike[str] | None = None,
+        noise: str | os.PathLike[str] | None = None,
+        *,
+        mixing: Any = "plain",
+        seed: int = 0,
+        steps_per_epoch: int = TrainerConfig.steps_per_epoch,
+        **data: Any,
+    ) -> None:
         super().__init__()
-        self.train = Batches(material.train, config["seed"])
-        self.valid = Batches(material.valid, _VALIDATION_SEED)
-        self._data, self._steps_per_epoch = config["data"], config["trainer"]["steps_per_epoch"]
+        data |= {"speech": speech, "noise": noise}
+        data = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in data.items()}
+        self.config = from_plain(DataConfig, data, "data.")
+        self.mixing = from_plain(MixingConfig, presets.section("mixing", mixing), "mixing.")
+        self.seed, self.steps_per_epoch = seed, steps_per_epoch
+        self.is_endless = False  # whether Lightning sees the whole run as one epoch
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        workers = self._data["workers"]
-        if workers == "auto":
-            # On a CPU the cores are better spent on the network.
-            share = (os.cpu_count() or 1) // self.trainer.num_devices
-            workers = min(_MAX_WORKERS, share - 1) if self._is_on_gpu() else 0
-        keys = _TrainingKeys(self.trainer, self._data["batch_size"], self._steps_per_epoch)
-        return self._loader(self.train, keys, max(workers, 0))
-
-    def val_dataloader(self) -> DataLoader[Any]:
-        # Every rank must take as many steps; the spare ones count for nothing.
-        size, ranks = self._data["batch_size"], self.trainer.world_size
-        mixtures = range(self._data["valid_mixtures"])
-        firsts = range(self.trainer.global_rank * size, len(mixtures) + size * ranks, size * ranks)
-        steps = -(-len(mixtures) // (size * ranks))
-        return self._loader(self.valid, [(0, mixtures[i : i + size]) for i in firsts[:steps]], 0)
-
-    def _is_on_gpu(self) -> bool:
-        return self.trainer.strategy.root_device.type == "cuda"
-
-    def _loader(self, batches: Batches, keys: Iterable[Key], workers: int) -> DataLoader[Any]:
-        return DataLoader(
-            batches,
-            None,
-            sampler=keys,
-            num_workers=workers,
-            pin_memory=self._is_on_gpu(),
-            worker_init_fn=_outlive_signals,
+    @classmethod
+    def from_config(cls, config: JobConfig) -> "MixtureDataModule":
+        """The data module of a job that `configure` has composed."""
+        return cls(
+            mixing=config.mixing,
+            seed=config.seed,
+            steps_per_epoch=config.trainer.steps_per_epoch,
+            **asdict(config.data),
         )
+
+    @cached_property
+    def corpora(self) -> TrainingData:
+        """The recordings, which are decoded and split on first use."""
+        return assemble(self.config, self.mixing)
+
+    def mixtures(self, indices: Iterable[int] | None = None) -> MixtureBatch:
+        """Some training mixtures on the CPU; by default ten minutes of them."""
+        if indices is None:
+            indices = range(math.ceil(_STATISTICS_S / self.config.clip_s))
+        return MixtureBatch(*mix(draw_batch(self.corpora.train, self.seed, 0, indices)))
+
+    def train_dataloader(self) -> Iterable[_Step]:
+        return _TrainingSteps(self) if self.is_endless else _TrainingEpoch(self)
+
+    def val_dataloader(self) -> Iterable[_Step]:
+        return _ValidationSteps(self)
+
+    def on_after_batch_transfer(self, batch: _Step, dataloader_idx: int) -> MixtureBatch:
+        # Validation may interrupt steps that share their mixtures, so only those are kept.
+        mixtures = self._shared if batch.draws is None else mix(batch.draws)
+        if batch.parts > 1:
+            self._shared = mixtures
+        return MixtureBatch(*mixtures, batch.part, batch.parts)
+
+
+class _TrainingSteps:
+    """Endless steps from the trainer's present one.
+
+    The loader fetches whole pools, so its workers all draw at once even where many steps share one.
+    This is no `DataLoader` itself, so Lightning does not split it between processes again.
+    """
+
+    def __init__(self, module: MixtureDataModule) -> None:
+        self._module, trainer = module, module.trainer
+        shuffles = getattr(trainer.lightning_module, "shuffles_frames", False)
+        self._parts = module.config.shuffle_steps if shuffles else 1
+        self._is_on_gpu = trainer.strategy.root_device.type == "cuda"
+
+    def __iter__(self) -> Iterator[_Step]:
+        trainer, parts = self._module.trainer, self._parts
+        first_pool, first_part = divmod(
+            trainer.global_step * trainer.accumulate_grad_batches, parts
+        )
+        loader = DataLoader(
+            _Draws(self._module.corpora.train, self._module.seed),
+            None,
+            sampler=map(self._key, itertools.count(first_pool * parts, parts)),
+            num_workers=self._workers(),
+            pin_memory=self._is_on_gpu,
+            worker_init_fn=_outlive_signals,
+            generator=torch.Generator(),  # leaves the caller's random numbers alone
+        )
+        for draws in loader:
+            for part in range(first_part, parts):
+                yield _Step(draws if part == first_part else None, part, parts)
+            first_part = 0
+
+    def _key(self, step: int) -> Key:
+        trainer, size = self._module.trainer, self._module.config.batch_size
+        epoch, step_in_epoch = divmod(step, self._module.steps_per_epoch)
+        first = (step_in_epoch * trainer.world_size + trainer.global_rank * self._parts) * size
+        return epoch, range(first, first + self._parts * size)
+
+    def _workers(self) -> int:
+        if isinstance(workers := self._module.config.workers, int):
+            return workers
+        if not self._is_on_gpu:  # the cores are better spent on the network
+            return 0
+        # Slurm grants cores to each process; otherwise the processes share the machine's.
+        sharers = 1 if "SLURM_CPUS_PER_TASK" in os.environ else self._module.trainer.num_devices
+        return max(min(_MAX_WORKERS, usable_cores() // sharers - 1), 0)
+
+
+class _TrainingEpoch(_TrainingSteps):
+    def __len__(self) -> int:
+        return self._module.steps_per_epoch
+
+    def __iter__(self) -> Iterator[_Step]:
+        return itertools.islice(super().__iter__(), len(self))
+
+
+class _ValidationSteps:
+    """This process's share of the validation mixtures. All processes take as many steps."""
+
+    def __init__(self, module: MixtureDataModule) -> None:
+        trainer, size = module.trainer, module.config.batch_size
+        self._draws = _Draws(module.corpora.valid, _VALIDATION_SEED)
+        mixtures = range(module.config.valid_mixtures)
+        firsts = range(0, len(mixtures), size * trainer.world_size)
+        self._indices = [mixtures[first + size * trainer.global_rank :][:size] for first in firsts]
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __iter__(self) -> Iterator[_Step]:
+        for indices in self._indices:
+            yield _Step(self._draws[0, indices or range(1)], parts=int(bool(indices)))
 
 
 def _outlive_signals(_worker: int) -> None:

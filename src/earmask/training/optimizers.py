@@ -13,6 +13,9 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.adamw import adamw
 
+from earmask._core.devices import has_bfloat16
+from earmask._core.registry import PartRegistry
+
 
 class ScheduledOptimizer(Optimizer):
     """The rate rises over the budget's first `warm_up`, and falls to 0 in its last `cool_down`."""
@@ -93,10 +96,10 @@ class Muon(ScheduledOptimizer):
     def __init__(
         self,
         parameters: Iterable[Tensor],
-        lr: float,
-        weight_decay: float,
-        warm_up: float,
-        cool_down: float,
+        lr: float = 0.0025,
+        weight_decay: float = 0.05,
+        warm_up: float = 0.005,
+        cool_down: float = 0.7,
     ) -> None:
         groups = defaultdict(list)
         for p in parameters:
@@ -145,7 +148,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     """Bring each matrix's singular values near 1, by five Newton-Schulz steps."""
     is_tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if is_tall else matrices
-    x = (x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)).bfloat16()
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    if has_bfloat16(x.device):  # emulated, these products take twenty times as long
+        x = x.bfloat16()
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(
@@ -154,4 +159,6 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     return (x.mT if is_tall else x).to(matrices.dtype)
 
 
-OPTIMIZERS = {"adagrad_momentum": AdagradMomentum, "muon": Muon}
+OPTIMIZERS = PartRegistry(
+    "optimizer", {"adagrad_momentum": AdagradMomentum, "muon": Muon}, positional=1
+)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from earmask.errors import EarmaskError
-from earmask.files import write_text
-from earmask.training.checks import Config
-from earmask.training.config import CONFIG_FILE, as_yaml
+from earmask._core.atomic import write_text
+from earmask._core.errors import EarmaskError
+from earmask.training.config import JobConfig
+from earmask.training.resuming import CONFIG_FILE, as_yaml
 
 log = logging.getLogger("earmask")
 
@@ -20,8 +20,8 @@ log = logging.getLogger("earmask")
 class RunFolder:
     """Only the first rank makes one. Nothing is written until `claim`, so a mistake leaves none."""
 
-    def __init__(self, config: Config, cleanup: ExitStack, quiet: bool) -> None:
-        self._config, self._cleanup, self._path = config, cleanup, Path(config["run_dir"])
+    def __init__(self, config: JobConfig, cleanup: ExitStack, quiet: bool) -> None:
+        self._config, self._cleanup, self._path = config, cleanup, Path(str(config.run_dir))
         self._check_unused()
         # Holds messages until it has a file to pass them to.
         self._messages = MemoryHandler(capacity=1)
@@ -31,7 +31,7 @@ class RunFolder:
             cleanup.enter_context(logging_to(handler))
 
     def _check_unused(self) -> None:
-        if not self._config["resume"] and any(self._path.glob("[!.]*")):
+        if not self._config.resume and any(self._path.glob("[!.]*")):
             raise EarmaskError(f"{self._path}: is not empty; choose another run_dir, or resume= it")
 
     def claim(self, looped_noise: Path | None) -> None:

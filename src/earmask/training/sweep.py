@@ -7,15 +7,17 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from earmask.inference import checkpoint
-from earmask.interrupts import stopping_gently
-from earmask.training.config import combinations, configure, new_run_dir
+from earmask._core.interrupts import stopping_gently
+from earmask.models import checkpoint
+from earmask.training.compose import configure, new_run_dir
+from earmask.training.overrides import combinations
 
 
 class Sweep:
     """`commands[n]` holds the overrides of the job in `root`/n. All are checked at once."""
 
-    def __init__(self, overrides: Sequence[str]) -> None:
+    def __init__(self, overrides: Sequence[str], plugins: Sequence[str] = ()) -> None:
+        self._options = [f"--plugin={plugin}" for plugin in plugins]
         given = dict(override.partition("=")[::2] for override in overrides)
         self.root = Path(given.get("resume") or given.get("run_dir") or new_run_dir()).expanduser()
         keys = ("run_dir", "resume") if "resume" in given else ("run_dir",)
@@ -30,7 +32,7 @@ class Sweep:
     def run(self, number: int) -> bool:
         """Whether the job succeeded. It gets a process, which it restarts for further devices."""
         stopped = Event()
-        command = [sys.executable, "-m", "earmask", "train", *self.commands[number]]
+        command = [sys.executable, "-m", "earmask", "train", *self._options, *self.commands[number]]
 
         def stop() -> None:
             stopped.set()

@@ -10,8 +10,8 @@ example:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from earmask._core.atomic import write_figure
 from earmask.cli import outputs
-from earmask.files import write_figure
 from earmask.tables import write_table
 
 _FILES = ("summary.csv", "listeners.csv", "sinfa.csv", "confusions.png", "cues.png")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earmask._core.errors import EarmaskError
 from earmask.cli import options, outputs
-from earmask.errors import EarmaskError
 from earmask.resources import SAMPLE_DIR
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def claim_stimuli(args: Namespace, noises: Iterable[str]) -> None:
 def present(
     made: "Iterable[Stimulus]", listeners: "Mapping[str, Audiogram | None]", args: Namespace
 ) -> None:
-    from earmask.progress import Progress
+    from earmask._core.progress import Progress
     from earmask.study.presentation import write_stimuli
 
     made = Progress("stimuli made:", None, made)

@@ -6,9 +6,9 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
+from earmask._core.atomic import write_figure
 from earmask.cli import options, outputs
 from earmask.cli.study import design
-from earmask.files import write_figure
 from earmask.tables import write_table
 
 

@@ -1,3 +1,0 @@
-name: paper
-normalisation: training # or recent
-window_frames: 300

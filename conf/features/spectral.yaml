@@ -1,2 +1,0 @@
-name: spectral
-window_frames: 300

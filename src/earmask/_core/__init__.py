@@ -1,0 +1,1 @@
+"""Helpers that every package shares. Nothing here is public."""

@@ -1,0 +1,48 @@
+"""Files that appear whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earmask._core.errors import EarmaskError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a hidden sibling of `path` to write, and rename it to `path` unless the block fails.
+
+    The sibling has the same suffix, and missing folders are made. A link at `path` is replaced,
+    not written through.
+    """
+    path = Path(path)
+    if path.exists() and not path.is_file():
+        raise EarmaskError(f"{path}: is a folder or a device, not a file to write")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Not derived from the name, which may already be as long as the file system allows.
+    partial = path.with_name(f".earmask-{os.urandom(6).hex()}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    # The text may hold a file's name, which need not be valid Unicode.
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def write_json(path: str | Path, document: object, *, allow_nan: bool = True) -> None:
+    write_text(path, json.dumps(document, indent=1, allow_nan=allow_nan))
+
+
+def write_figure(path: str | Path, figure: "Figure") -> None:
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110, pil_kwargs={"compress_level": 3})

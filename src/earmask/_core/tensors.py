@@ -1,0 +1,84 @@
+"""Habits of the signal-processing code: callers' arrays, cached constants and full precision."""
+
+import math
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from earmask._core.errors import EarmaskError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def constant(design: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
+    """Turn `design(*args)` into `table(like, *args)`: computed once, kept where `like` is."""
+
+    @cache
+    def placed(device: torch.device, dtype: torch.dtype, *args: object) -> Tensor:
+        # A tensor made in inference mode could never be used in training afterwards.
+        with torch.inference_mode(False):
+            return torch.tensor(np.ascontiguousarray(design(*args)), device=device, dtype=dtype)
+
+    @wraps(design)
+    def table(like: Tensor, *args: object) -> Tensor:
+        return placed(like.device, like.dtype, *args)
+
+    return table
+
+
+def as_numbers(values: Tensor | ArrayLike) -> Tensor:
+    """A caller's tensor as it is, or a copy of an array."""
+    if isinstance(values, Tensor):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise EarmaskError(f"expected a tensor or an array of numbers, not {type(values).__name__}")
+    return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
+
+
+def as_signal(values: Tensor | ArrayLike) -> Tensor:
+    """A caller's (..., samples) as a tensor of float32 or better."""
+    signal = as_numbers(values)
+    if not signal.ndim:
+        raise EarmaskError("expected a signal, (..., samples), not a single number")
+    refuse_transposed(tuple(signal.shape))
+    return signal.to(torch.promote_types(signal.dtype, torch.float32))
+
+
+def refuse_transposed(shape: tuple[int, ...], most_channels: float = math.inf) -> None:
+    """No signal is 8 samples of over 8 channels, or has over `most_channels` and fewer samples."""
+    if len(shape) < 2:
+        return
+    channels, samples = shape[-2:]
+    if 0 < samples < channels and (samples <= 8 < channels or channels > most_channels):
+        raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
+
+
+def without_autocast(
+    function: Callable[Concatenate[Tensor, P], R],
+) -> Callable[Concatenate[Tensor, P], R]:
+    """Keep a function of a signal in the signal's precision inside a mixed-precision region."""
+
+    @wraps(function)
+    def wrapper(signal: Tensor, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        signal = as_numbers(signal)
+        with torch.autocast(signal.device.type, enabled=False):
+            return function(signal, *args, **kwargs)
+
+    return wrapper
+
+
+def as_rows(signal: Tensor) -> Tensor:
+    """View (..., samples) as (batch, samples), even if it is empty."""
+    return signal.reshape(signal.shape[:-1].numel(), signal.shape[-1])
+
+
+def joined(earlier: Tensor, later: Tensor) -> Tensor:
+    """A new (channels, samples) tensor of both. An empty `earlier` may have any shape or device."""
+    return torch.cat([earlier, later], dim=1) if earlier.numel() else later.clone()

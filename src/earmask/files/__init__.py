@@ -1,0 +1,1 @@
+"""Planning, scheduling and writing the jobs of `earmask enhance`."""

@@ -1,0 +1,100 @@
+"""Feed a model with 16 kHz audio in pieces of any length, and remove its delays."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from earmask._core.grid import FRAME_RATE, HOP_SAMPLES
+from earmask._core.tensors import joined
+from earmask.models import MaskModel, MaskOptions, State
+
+# A window's frames: those that let the network settle, those that are kept, and those ahead.
+_LEAD_FRAMES, _BODY_FRAMES, _TRAIL_FRAMES = 6 * FRAME_RATE, 24 * FRAME_RATE, 2 * FRAME_RATE
+_FADE_FRAMES = 20
+
+
+class Finished(NamedTuple):
+    """The next part of a signal's output. The mask may be further on than the audio.
+
+    Attributes:
+        audio: (channels, samples), in whole hops.
+        mask: (channels, frames, bands).
+        gains: (channels, hops, bands), each band's gain at the end of each hop of `audio`.
+        first_gains: (channels, 1, bands), those at the start of the first hop.
+    """
+
+    audio: Tensor
+    mask: Tensor
+    gains: Tensor
+    first_gains: Tensor
+
+
+class StatefulRunner:
+    """Hands whole steps to a model that remembers the earlier ones."""
+
+    def __init__(self, model: MaskModel, options: MaskOptions) -> None:
+        self._model, self._options, self._state = model, options, State()
+        self.pending = torch.empty(1, 0)  # less than a step
+        self._frames_done = 0
+
+    def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
+        """The caller ends a signal with enough silence to flush it out."""
+        model = self._model
+        samples = joined(self.pending, samples)
+        whole = samples.shape[1] // model.step_samples * model.step_samples
+        block, self.pending = samples[:, :whole], samples[:, whole:]
+        if whole == 0:
+            return None
+        output = model(block, self._state, self._options)
+        # The first rows and samples out of a fresh state belong to the silence before the signal.
+        early_rows = max(0, model.mask_delay_frames - self._frames_done)
+        early_hops = max(0, model.delay_samples // HOP_SAMPLES - self._frames_done)
+        self._frames_done += whole // HOP_SAMPLES
+        gains = self._state.with_past("runner.gains", output.gains, 1)[:, early_hops:]
+        audio = output.audio[:, early_hops * HOP_SAMPLES :]
+        return Finished(audio, output.mask[:, early_rows:], gains[:, 1:], gains[:, :1])
+
+
+class WindowedRunner:
+    """Runs a model that has no state on overlapping windows, so that memory stays flat.
+
+    A signal that fits in one window goes through the network whole, as in training.
+    """
+
+    def __init__(self, model: MaskModel, options: MaskOptions) -> None:
+        self._model, self._options = model, options
+        self.pending = torch.empty(1, 0)  # from the start of the next window
+        self._lead_frames = 0
+        self._overhang: Tensor | None = None  # the last window's audio beyond its body
+
+    def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
+        self.pending, parts = joined(self.pending, samples), []
+        while self.pending.shape[1] > self._window_samples:
+            parts.append(self._run(self.pending[:, : self._window_samples], _BODY_FRAMES))
+            done_frames = self._lead_frames + _BODY_FRAMES - _LEAD_FRAMES
+            self.pending = self.pending[:, done_frames * HOP_SAMPLES :]
+            self._lead_frames = _LEAD_FRAMES
+        if is_last:
+            window = pad(self.pending, (0, -self.pending.shape[1] % HOP_SAMPLES))
+            parts.append(self._run(window, window.shape[1] // HOP_SAMPLES - self._lead_frames))
+        if not parts:
+            return None
+        audio, mask, gains, _ = (torch.cat(values, dim=1) for values in zip(*parts, strict=True))
+        return Finished(audio, mask, gains, parts[0].first_gains)
+
+    @property
+    def _window_samples(self) -> int:
+        return (self._lead_frames + _BODY_FRAMES + _TRAIL_FRAMES) * HOP_SAMPLES
+
+    def _run(self, window: Tensor, frames: int) -> Finished:
+        output, lead = self._model.forward_clips(window, self._options), self._lead_frames
+        audio = output.audio[:, lead * HOP_SAMPLES :]
+        if self._overhang is not None:
+            fade = torch.linspace(1, 0, self._overhang.shape[1], device=audio.device)
+            audio[:, : len(fade)].lerp_(self._overhang, fade)
+        self._overhang = audio[:, frames * HOP_SAMPLES :][:, : _FADE_FRAMES * HOP_SAMPLES]
+        mask, gains = (values[:, lead : lead + frames] for values in (output.mask, output.gains))
+        first_gains = output.gains[:, max(lead - 1, 0) :][:, :1]
+        return Finished(audio[:, : frames * HOP_SAMPLES], mask, gains, first_gains)
