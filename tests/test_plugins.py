@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 
@@ -18,6 +17,7 @@ from earmask import EarmaskError
 from earmask.audio import read_mono, write_audio
 from earmask.cli.main import main
 from earmask.inference import Enhancer
+from earmask.inference.export import run_graph
 from earmask.models import MaskModel, ModelConfig, checkpoint
 
 GUIDE = (Path(__file__).parents[1] / "docs/extending.md").read_text()
@@ -67,17 +67,18 @@ def test_every_command_takes_the_plugin(here):
     }
     assert {"network", "enhance", "training"} <= stages
     assert (
-        earmask_command(f"study stimuli speech/june --noise babble --snr 0 -o stimuli {model}") == 0
+        earmask_command(
+            f"study stimuli --speech speech/june --noise babble --snr 0 -o stimuli {model}"
+        )
+        == 0
     )
 
 
 def test_a_network_without_state_exports_for_whole_clips(here, snr_db):
     assert earmask_command("export -o gru.onnx --plugin mine.py --model runs/gru") == 0
-    model, noisy = earmask.load("runs/gru"), read_mono("noisy.wav")[:16_000]
-    delay = model.module.delay_samples
-    steps = np.pad(noisy, (0, delay)).reshape(-1, 160)
-    (output,) = onnxruntime.InferenceSession("gru.onnx").run(None, {"clip": steps})
-    assert snr_db(model.enhance(noisy, 16_000), output.ravel()[delay:]) > 60
+    noisy = read_mono("noisy.wav")
+    output, _ = run_graph(Path("gru.onnx"), noisy)
+    assert snr_db(earmask.load("runs/gru").enhance(noisy, 16_000), output) > 60
 
 
 def test_a_stream_says_what_it_needs(here):

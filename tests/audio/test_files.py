@@ -182,7 +182,10 @@ def test_integers_are_rounded_to_the_nearest_step(tmp_path_factory, values, bits
     assert np.all(np.abs(read_audio(path)[0] - np.float32(values)) <= 2.0**-bits)
 
 
-@pytest.mark.parametrize(("suffix", "channels"), [(".m4a", 6), (".m4a", 8), (".opus", 6)])
+@pytest.mark.parametrize(
+    ("suffix", "channels"),
+    [(".m4a", 3), (".m4a", 6), (".m4a", 8), (".opus", 6), (".ogg", 3)],
+)
 def test_surround_channels_keep_their_order(tmp_path, suffix, channels):
     levels = np.linspace(0.1, 0.8, channels)
     tone = np.sin(2 * np.pi * 80 * np.arange(24_000) / 48_000)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import earmask
+from earmask._core.atomic import atomic_path
 from earmask.audio import AudioInfo, read_audio, write_audio
 from earmask.cli.main import main
 from earmask.files import enhancing as files
@@ -62,7 +64,9 @@ def enhance(capfd):
 
 
 def tree(folder="."):
-    paths = sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    paths = sorted(
+        path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".earmask.jsonl"
+    )
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
@@ -94,7 +98,7 @@ def test_output_keeps_the_form_of_the_input(
     for field in ("format", "subtype", "samplerate", "channels", "frames"):
         assert getattr(soundfile.info(f"out/{name}"), field) == getattr(soundfile.info(name), field)
     coarse = container in ("MP3", "OGG") or encoding in ("PCM_U8", "ULAW")
-    expected = model.enhance(*read_audio(name))
+    expected = model.enhance(*read_audio(name), link_channels=True)
     assert snr_db(expected, read_audio(f"out/{name}")[0]) > (10 if coarse else 55)
 
 
@@ -151,19 +155,21 @@ def test_no_attenuation_returns_the_input_even_above_8_khz(enhance, snr_db):
 def test_blocks_and_threads_do_not_change_audio_or_mask(
     enhance, model, noisy, snr_db, monkeypatch, threads, channels
 ):
-    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 1)
+    monkeypatch.setattr(files, "_MOST_BLOCK_S", 1)
     monkeypatch.setattr("earmask.files.mask_file._COPY_FRAMES", 70)
     audio = np.stack([np.roll(noisy, 9000 * n) for n in range(channels)])
     write_audio("a.wav", audio, 22_050)
-    enhance(f"a.wav -o b.wav --save-mask --attenuation-limit 20 --threads {threads}")
+    enhance(
+        f"a.wav -o b.wav --save-mask --separate-channels --attenuation-limit 20 --threads {threads}"
+    )
     expected = model.enhance(audio, 22_050, attenuation_limit_db=20)
     assert snr_db(expected, read_audio("b.wav")[0]) > 80
-    enhance(f"a.wav -o c.wav --save-mask --threads {threads}")
+    enhance(f"a.wav -o c.wav --save-mask --separate-channels --threads {threads}")
     mask = model.estimate_mask(audio, 22_050)
     np.testing.assert_allclose(np.load("c.wav.mask.npy"), mask, atol=1e-3)
 
 
-@pytest.mark.parametrize("options", ["", "--downmix", "--threads 2"])
+@pytest.mark.parametrize("options", ["--downmix", "--separate-channels --threads 2"])
 def test_short_files_share_a_pass_and_each_gets_its_own_result(
     enhance, model, noisy, snr_db, monkeypatch, options
 ):
@@ -253,22 +259,87 @@ def test_picture_columns_are_means_of_the_whole_cochleagram(noisy, monkeypatch, 
     assert snr_db(torch.stack([run.mean(0) for run in runs]), columns.means()) > 80
 
 
-def test_clipping_is_reported_and_float_avoids_it(enhance, noisy):
-    write_audio("a.wav", 30 * noisy[:16_000], 16_000)
-    assert "warning" not in enhance("a.wav -o float.wav")
-    kept, _ = read_audio("float.wav")
-    overs = np.count_nonzero(np.abs(kept) > 1)
-    assert f"b.flac: {overs} samples passed full scale" in enhance("a.wav -o b.flac")
-    np.testing.assert_allclose(read_audio("b.flac")[0], kept.clip(-1, 1), atol=1e-6)
-    enhance("b.flac -o c.wav --encoding float")
-    assert soundfile.info("c.wav").subtype == "FLOAT"
+@pytest.mark.parametrize("rate", [16_000, 22_050])
+def test_only_moments_that_would_clip_are_turned_down(enhance, noisy, monkeypatch, rate):
+    write_audio("a.wav", 1.6 * noisy / np.abs(noisy).max(), rate)
+    enhance("a.wav -o float.wav --attenuation-limit 3")
+    enhance("a.wav -o b.flac --attenuation-limit 3")
+    (free,), (limited,) = (read_audio(name)[0] for name in ("float.wav", "b.flac"))
+    assert np.abs(free).max() > 1.1 > 1 > np.abs(limited).max() > 0.95
+    assert np.mean(np.abs(limited - free) < 1e-6) > 0.8
+    monkeypatch.setattr(files, "_MOST_BLOCK_S", 0.037)
+    enhance("a.wav -o c.flac --attenuation-limit 3")
+    np.testing.assert_allclose(read_audio("c.flac")[0][0], limited, atol=1e-4)
+
+
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_a_stereo_image_stays_still(enhance, speech, noise, snr_db, polarity):
+    speech, noise = speech.numpy(), 0.3 * noise.numpy()
+    write_audio("a.wav", [speech + noise, polarity * 0.316 * speech + noise[::-1]], 16_000)
+
+    def difference_db(options):
+        enhance(f"a.wav -o b.wav --overwrite {options}")
+        left, right = np.abs(read_audio("b.wav")[0] @ speech / (speech @ speech))
+        assert left > 0.6
+        return 20 * np.log10(left / right)
+
+    assert abs(difference_db("") - 10) < 0.5 < abs(difference_db("--separate-channels") - 10)
+
+
+@pytest.mark.parametrize("change", ["--model healy2014", "--attenuation-limit 6", "--downmix"])
+def test_another_settings_output_does_not_count_as_done(enhance, save, change):
+    save("in/a.wav", "in/b.wav")
+    enhance("in -o out")
+    assert "another model or with other settings" in enhance(f"in -o out {change}", status=1)
+    enhance(f"in/a.wav -o out/a.wav --overwrite {change}")
+    assert "1 failed, 1 already there" in enhance("in -o out", status=1)
+
+
+def test_a_copy_of_both_folders_is_done_but_another_mp3_is_not(enhance, save, noisy):
+    save("in/a.mp3", "in/b.mp3")
+    enhance("in -o out")
+    for name in ("out", "in"):
+        shutil.copytree(name, f"copy/{name}", copy_function=shutil.copyfile)
+    assert "2 already there" in enhance("copy/in -o copy/out")
+    write_audio("in/a.mp3", noisy[:4000], 16_000)
+    os.utime("in/a.mp3", (0, 0))
+    assert "out/a.mp3: was not made from" in enhance("in -o out", status=1)
+
+
+def test_a_killed_runs_partial_files_go_and_a_running_ones_stay(enhance, save):
+    save("in/a.wav", "out/.earmask-0123456789ab.wav", "out/.earmask-notes.wav")
+    with atomic_path("out/other.wav") as running:
+        enhance("in -o out")
+        assert tree("out").keys() == {"a.wav", running.name, ".earmask-notes.wav"}
+
+
+def test_media_of_an_unknown_suffix_is_counted(enhance, save):
+    save("in/a.wav", "in/b.flac")
+    Path("in/b.flac").rename("in/b.recording")
+    Path("in/notes.txt").write_text("not media")
+    assert "1 skipped for an unknown suffix (in/b.recording)" in enhance("in -o out")
+
+
+@pytest.mark.parametrize(("cut_s", "status", "kind"), [(0.1, 0, "warning"), (1, 1, "error")])
+def test_damage_is_named_with_its_time_and_the_rest_is_written(enhance, save, cut_s, status, kind):
+    save("a.wav", samples=32_000)
+    os.truncate("a.wav", 44 + round(32_000 * (2 - cut_s)))
+    message = enhance("a.wav -o b.wav", status)
+    assert f"{kind}: a.wav: truncated or damaged: {cut_s:.2f} s" in message
+    assert f"from {2 - cut_s:.2f} to 2.00 s" in message
+    assert soundfile.info("b.wav").duration == pytest.approx(2 - cut_s)
+
+
+def test_an_absurd_number_of_channels_is_refused(enhance):
+    soundfile.write("a.wav", np.zeros((100, 1024)), 16_000)
+    assert "channels" in enhance("a.wav -o b.wav", status=1)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_bad_files_are_named_and_the_rest_are_done(enhance, save, noisy, threads):
     save("in/a.wav", "in/sub/é b.FLAC", "in/cut.wav", "in/cut.flac", samples=16_000)
     for name in ("in/cut.wav", "in/cut.flac"):
-        os.truncate(name, 9000)
+        os.truncate(name, Path(name).stat().st_size * 3 // 4 - 3000)
     Path("in/empty.wav").touch()
     Path("in/text.mp3").write_text("not audio")
     Path("in/notes.txt").write_text("not audio, and not named as if it were")
@@ -279,7 +350,7 @@ def test_bad_files_are_named_and_the_rest_are_done(enhance, save, noisy, threads
     bad = ["cut.flac", "cut.wav", "dangling.wav", "empty.wav", "nan.wav", "slow.wav", "text.mp3"]
     assert sorted(line.split(": ")[2] for line in lines[:-1]) == [f"in/{name}" for name in bad]
     assert lines[-1] == "out: 2 enhanced, 7 failed"
-    done = {"a.wav", "sub/é b.FLAC"}
+    done = {"a.wav", "sub/é b.FLAC", "cut.wav", "cut.flac"}
     assert tree("out").keys() == done | {f"{name}.mask.npy" for name in done}
 
 
@@ -307,13 +378,12 @@ def test_another_recordings_output_does_not_count_as_done(enhance, save, arrival
     save("elsewhere.wav", samples=9000)
     enhance("in -o out --format wav")
     before = tree("out")
-    time.sleep(0.02)  # files' clocks are coarse
     Path("in/b.wav").chmod(0o600)
     if arrival == "moved in":
         Path("elsewhere.wav").replace("in/a.wav")
-        os.utime("out/a.wav")  # only its length tells
+        os.utime("out/a.wav")
     else:
-        save("in/a.wav")
+        write_audio("in/a.wav", -read_audio(first)[0], 16_000, "PCM_16")
     lines = enhance("in -o out --format wav", status=1).splitlines()
     assert "out/a.wav: was not made from in/a.wav" in lines[0]
     assert "1 failed, 1 already there" in lines[1]
@@ -394,7 +464,7 @@ def test_refusal_is_one_line_and_changes_nothing(enhance, save, line, cause):
 
 def test_interrupted_folder_leaves_only_whole_files(enhance, save, monkeypatch):
     save("in/a.wav", "in/b.wav", "in/c.wav", samples=39_000)
-    monkeypatch.setitem(files._BLOCK_SECONDS, "cpu", 1)
+    monkeypatch.setattr(files, "_MOST_BLOCK_S", 1)
     write, blocks = files.AudioWriter.write, iter(range(99))
 
     def write_until_killed(writer, block):

@@ -7,9 +7,14 @@ import soxr
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import signal
 
 import earmask
 from earmask import EarmaskError
+from earmask.auditory import PAPER_FILTERBANK
+from earmask.inference.hops import Hops
+from earmask.inference.rate_bridge import RateBridge
+from earmask.models import MaskOptions, State
 
 
 @given(samples=st.integers(0, 700), rate=st.sampled_from([8_000, 16_000, 44_100, 192_000]))
@@ -90,15 +95,61 @@ def test_other_rates_give_the_same_sound(load, name, noisy, snr_db, rate):
     assert snr_db(model.enhance(band_limited, 16_000)[:47_000], output[:47_000]) > 30
 
 
-def test_content_above_8_khz_follows_the_top_bands(load, noisy):
-    model, wide = load("default", "float32"), soxr.resample(noisy, 16_000, 48_000)
-    carrier = np.exp(2j * np.pi * np.arange(len(wide)) / 4)  # 12 kHz
-    audio = wide + 0.01 * carrier.real
-    demodulated = (model.enhance(audio, 48_000) * carrier.conj()).real * 200
-    gain = np.convolve(demodulated, np.hanning(97) / 48, "same")[480::480]
-    expected = model.estimate_mask(audio, 48_000)[1:, -6:].mean(1)
-    assert expected.max() > 0.2
-    np.testing.assert_allclose(gain[: len(expected)], expected, atol=0.02)
+def above_9_khz(audio, rate):
+    return signal.sosfiltfilt(signal.butter(8, 9000, "high", fs=rate, output="sos"), audio)
+
+
+@pytest.mark.parametrize("rate", [22_050, 48_000])
+@pytest.mark.parametrize("kind", ["hiss", "whine"])
+def test_steady_noise_above_8_khz_is_removed_during_speech(load, name, speech, rate, kind):
+    wide = np.pad(soxr.resample(speech.numpy(), 16_000, rate), (rate, 0))
+    noise = 0.05 * wide.std() * np.random.default_rng(0).standard_normal(len(wide))
+    if kind == "whine":
+        noise = 0.1 * noise + 0.1 * wide.std() * np.sin(
+            np.arange(len(wide)) * (2 * np.pi * min(15_734 / rate, 0.45))
+        )
+    before, after = (
+        above_9_khz(x, rate)[rate:] for x in (noise, load(name).enhance(wide + noise, rate))
+    )
+    assert after.std() < 10 ** (-18 / 20) * before.std()
+
+
+def test_speech_keeps_its_highs(load, name, speech):
+    """The highs are the speech's own top octave, mirrored about 8 kHz."""
+    wide = soxr.resample(speech.numpy(), 16_000, 32_000)
+    top = signal.sosfiltfilt(signal.butter(8, 4000, "high", fs=32_000, output="sos"), wide)
+    wide = np.pad(wide + 0.5 * top * (-1.0) ** np.arange(len(top)), (32_000, 0))
+    high = above_9_khz(wide, 32_000)
+    hiss = 0.2 * high.std() * np.random.default_rng(0).standard_normal(len(wide))
+    kept = above_9_khz(load(name).enhance(wide + hiss, 32_000), 32_000)
+    assert kept @ high / (high @ high) > 0.8
+
+
+@pytest.mark.parametrize("rate", [8000, 11_025, 12_345, 44_100, 96_000])
+def test_the_bridge_resamples_without_delay_or_aliasing(rate, snr_db):
+    bridge = RateBridge(rate, PAPER_FILTERBANK, MaskOptions())
+    hops, lag = Hops(rate, 3, 120), bridge.lag_samples
+    time_s = (3 * rate // 100 + torch.arange(-lag, hops.samples + lag).double()) / rate
+    tones = torch.sin(2 * np.pi * 3000 * time_s) + (rate > 2e4) * torch.sin(
+        2 * np.pi * 9000 * time_s
+    )
+    narrow = bridge.down(tones[None].float(), hops)
+    expected = torch.sin(2 * np.pi * 3000 * (480 + torch.arange(19_200).double()) / 16_000)
+    assert snr_db(expected, narrow[0]) > 70
+    silence, closed = torch.zeros(1, lag + hops.samples), torch.zeros(1, 121, 64)
+    back = bridge.up(silence, narrow, narrow, closed, hops, State())
+    assert (
+        snr_db(torch.sin(2 * np.pi * 3000 * time_s)[2 * lag : hops.samples], back[0, 2 * lag :])
+        > 70
+    )
+
+
+def test_linked_channels_get_one_filter(load, name, noisy, snr_db):
+    model, stereo = load(name, "float32"), np.stack([noisy, -0.5 * noisy])
+    left, right = model.enhance(stereo, 48_000, link_channels=True)
+    assert snr_db(model.enhance(noisy, 48_000), left) > 70
+    assert snr_db(-0.5 * left, right) > 100
+    assert model.estimate_mask(stereo, 48_000, link_channels=True).shape == (2, 99, 64)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def model(request):
     torch.manual_seed(0)
     model = MaskModel(configure(DESIGNS[request.param]).model).eval().requires_grad_(False)
     for weight in model.filter.parameters():  # a new filter starts at zero, which would hide it
-        weight.normal_(0, 0.1)
+        weight.normal_(0, 0.04)
     return model
 
 

@@ -10,7 +10,6 @@ from earmask import EarmaskError
 from earmask.metrics import si_sdr
 from earmask.training import MaskEstimator, MixtureDataModule, configure
 
-
 SMALL = {"clip_s": 1, "batch_size": 2, "valid_mixtures": 3, "steps_per_epoch": 4}
 
 

@@ -56,7 +56,7 @@ def test_muon_warms_up_and_cools_down():
 
 def test_dropout_keeps_the_mean_and_is_off_at_test_time():
     torch.manual_seed(0)
-    network, x = DNN(5, 256, 1, dropout=0.2), torch.randn(1, 5).expand(4000, 5)
+    network, x = DNN(5, 64, 256, 1, dropout=0.2), torch.randn(1, 5).expand(4000, 5)
     dropped, kept = network(x, State()), network.eval()(x, State())
     assert dropped.std(0).min() > 0.05
     torch.testing.assert_close(dropped.mean(0), kept[0], atol=0.03, rtol=0)

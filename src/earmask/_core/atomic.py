@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,8 @@ from earmask._core.errors import EarmaskError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_PARTIAL_NAME = re.compile(r"\.earmask-[0-9a-f]{12}(\.\w*)?")
 
 
 @contextmanager
@@ -27,10 +31,37 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     # Not derived from the name, which may already be as long as the file system allows.
     partial = path.with_name(f".earmask-{os.urandom(6).hex()}{path.suffix}")
     try:
-        yield partial
-        partial.replace(path)
+        with _in_use(partial):
+            yield partial
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the partial files that a killed process left in a folder, but no running one's."""
+    for path in folder.glob(".earmask-*"):
+        if _PARTIAL_NAME.fullmatch(path.name):
+            with suppress(OSError), _in_use(path):
+                path.unlink()
+
+
+@contextmanager
+def _in_use(path: Path) -> Iterator[None]:
+    """Hold a lock that ends with the process. Raises BlockingIOError if another has it."""
+    if sys.platform == "win32":  # which itself refuses to delete a file that is open
+        yield
+        return
+    import fcntl
+
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:  # a file system without locks
+            pass
+        yield
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -1,10 +1,19 @@
 """What this machine can compute on."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from threading import RLock
+from typing import Any
 
 import torch
 
 from earmask._core.errors import EarmaskError
+
+_CPU_BLOCK_FRAMES = 640
+_MOST_GPU_BLOCK_FRAMES = 2**18
+_BYTES_A_FRAME = 64_000  # the peak of the hungriest shipped model at 48 kHz, with room to spare
+_PRECISION_LOCK = RLock()  # the settings belong to the process, so threads take turns
 
 
 def checked_device(name: str | torch.device) -> torch.device:
@@ -34,3 +43,36 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return min(cores or 1, int(granted)) if granted.isdecimal() else cores or 1
+
+
+def block_frames(device: torch.device) -> int:
+    """How many frames, over all channels, a model should work on at once.
+
+    A CPU's block is long enough to hide the cost of a call, and short enough for the cache. A GPU's
+    takes about half of the memory that is free.
+    """
+    if device.type != "cuda":
+        return _CPU_BLOCK_FRAMES
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    affordable = (torch.cuda.mem_get_info(device)[0] + cached) // (2 * _BYTES_A_FRAME)
+    # A power of two, so that the size does not change with every change in the free memory.
+    return min(1 << max(affordable, _CPU_BLOCK_FRAMES).bit_length() - 1, _MOST_GPU_BLOCK_FRAMES)
+
+
+@contextmanager
+def without_tf32(device: torch.device) -> Iterator[None]:
+    """Make a GPU's float32 products exact, whatever the caller chose, and change nothing else.
+
+    Only the `fp32_precision` settings are used, since the older flags raise an error once a
+    program has set one of those.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    backends: Any = torch.backends
+    settings = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn
+    with _PRECISION_LOCK, ExitStack() as restore:
+        for setting in (one for one in settings if one.fp32_precision == "tf32"):
+            restore.callback(setattr, setting, "fp32_precision", "tf32")
+            setting.fp32_precision = "ieee"
+        yield

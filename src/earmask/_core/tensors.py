@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from earmask._core.devices import without_tf32
 from earmask._core.errors import EarmaskError
 
 P = ParamSpec("P")
@@ -63,12 +64,12 @@ def refuse_transposed(shape: tuple[int, ...], most_channels: float = math.inf) -
 def without_autocast(
     function: Callable[Concatenate[Tensor, P], R],
 ) -> Callable[Concatenate[Tensor, P], R]:
-    """Keep a function of a signal in the signal's precision inside a mixed-precision region."""
+    """Keep a function of a signal in the signal's precision, despite autocast or TF32."""
 
     @wraps(function)
     def wrapper(signal: Tensor, /, *args: P.args, **kwargs: P.kwargs) -> R:
         signal = as_numbers(signal)
-        with torch.autocast(signal.device.type, enabled=False):
+        with torch.autocast(signal.device.type, enabled=False), without_tf32(signal.device):
             return function(signal, *args, **kwargs)
 
     return wrapper

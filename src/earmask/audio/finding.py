@@ -4,15 +4,16 @@ import os
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
-from earmask.audio.formats import CONTAINERS, READ_ONLY_SUFFIXES
+from earmask.audio.formats import CONTAINERS, OTHER_SUFFIXES, VIDEO_CONTAINERS
 
-_SUFFIXES = CONTAINERS.keys() | READ_ONLY_SUFFIXES
+_SUFFIXES = CONTAINERS.keys() | VIDEO_CONTAINERS.keys() | OTHER_SUFFIXES
 
 
-def find_audio(folder: str | Path) -> list[Path]:
-    """The files at any depth whose suffix, in any letter case, is an audio one; sorted.
+def find_audio(folder: str | Path, others: list[Path] | None = None) -> list[Path]:
+    """The files at any depth whose suffix, in any letter case, is one of audio or video; sorted.
 
-    Hidden files and folders are left out. Links are followed, each folder once.
+    Hidden files and folders are left out. Links are followed, each folder once. The remaining
+    files are added to `others`.
     """
     folder = Path(folder)
     if not folder.is_dir():
@@ -26,8 +27,11 @@ def find_audio(folder: str | Path) -> list[Path]:
             continue
         visited.add(place)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in names if not name.startswith("."))
-        found += (path for path in paths if path.suffix.lower() in _SUFFIXES)
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            if path.suffix.lower() in _SUFFIXES:
+                found.append(path)
+            elif others is not None:
+                others.append(path)
     if not found:
         raise EarmaskError(f"{folder}: holds no audio files")
     return sorted(found)

@@ -1,7 +1,8 @@
 """File suffixes, containers and sample encodings, under libsndfile's names."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,17 @@ CONTAINERS = {
     ".m4a": "M4A",
     ".m4b": "M4A",
 }
-READ_ONLY_SUFFIXES = {".3gp", ".aac", ".amr", ".mka", ".mkv", ".mov", ".mp4", ".webm", ".wma"}
+VIDEO_CONTAINERS = {".mp4": "MP4", ".m4v": "MP4", ".mov": "MOV", ".mkv": "MKV", ".webm": "WEBM"}
+# What a folder is searched for, besides the above. A file that is named may have any suffix.
+OTHER_SUFFIXES = {
+    f".{suffix}"
+    for kind in (
+        "3g2 3gp 3gpp asf avi dv flv m2ts mpeg mpg mts mxf ogv ts vob wmv",
+        "aac ac3 amr ape dss dts eac3 m4r mka mp2 mpga qta spx tta weba wma wv",
+    )
+    for suffix in kind.split()
+}
+LOSSY_ENCODINGS = {"MPEG_LAYER_III", "VORBIS", "OPUS", "AAC", "AC3", "EAC3"}
 
 PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 FLOAT_ENCODINGS = {"FLOAT", "DOUBLE"}
@@ -40,13 +51,17 @@ SAMPLE_BYTES = {name: bits // 8 for name, bits in PCM_BITS.items()} | {
     "ULAW": 1,
     "ALAW": 1,
 }
-MOST_CHANNELS = 1024
+MOST_CHANNELS = 256
 _PCM_16_PEAK = 1 - 2.0**-15
 
 
 @dataclass(frozen=True)
 class AudioInfo:
-    """What a header says. `samples` is per channel; some files give 0, or an estimate."""
+    """What a header says. `samples` is per channel; some files give 0, or an estimate.
+
+    `layout` is FFmpeg's name for the loudspeakers, whose order the channels are in. `bit_rate` is 0
+    where it is unknown.
+    """
 
     sample_rate: int
     channels: int
@@ -54,10 +69,21 @@ class AudioInfo:
     container: str
     encoding: str
     is_estimate: bool = False
+    layout: str | None = field(default=None, compare=False)
+    bit_rate: int = field(default=0, compare=False)
+    tags: Mapping[str, str] = field(default_factory=dict, compare=False)
+    language: str | None = field(default=None, compare=False)
 
     @property
     def seconds(self) -> float:
         return self.samples / self.sample_rate
+
+
+class Damage(NamedTuple):
+    """A stretch of a recording that could not be decoded."""
+
+    start_s: float
+    end_s: float
 
 
 def quantise(audio: Audio, encoding: str) -> tuple[np.ndarray, int]:

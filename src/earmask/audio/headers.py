@@ -1,32 +1,102 @@
-"""Tell from its headers that a file would be read short, which decoders pass over in silence."""
+"""What a file's bytes show and decoders pass over in silence: that it is cut short, or goes on."""
 
+import mmap
 import os
 import re
 import struct
+from pathlib import Path
 from typing import BinaryIO
 
-MP3_STARTS = (b"ID3", b"\xff")
+_MP3_STARTS = (b"ID3", b"\xff")
 _ID3V1_BYTES = 128
 _LONGEST_OGG_PAGE_BYTES = 65_307
 _MOST_CHUNKS = 1000
+_LEAST_AUDIO_BYTES = 256
+_PLAIN_CHUNKS = (b"fmt ", b"fact", b"PEAK", b"PAD ", b"JUNK")
 
 
-def is_truncated(file: BinaryIO) -> bool:
-    """Whether a file ends before it says it does. FLAC and M4A show it only when decoded."""
-    file_bytes = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    try:
-        return _declared_bytes(file, file.read(1024), file_bytes) > file_bytes
-    except struct.error:
-        return True
+def missing_bytes(path: Path) -> int:
+    """By how much a file ends before it says it does. Other formats show that when decoded."""
+    with path.open("rb") as file:
+        file_bytes = path.stat().st_size
+        try:
+            return max(_declared_bytes(file, file.read(1024), file_bytes) - file_bytes, 0)
+        except struct.error:
+            return 1
 
 
-def is_chained_ogg(file: BinaryIO) -> bool:
-    """Whether an Ogg file ends in another stream than it starts with, as joined files do."""
-    file.seek(0)
-    first = file.read(18)
-    last = _last_page(file)
-    return first.startswith(b"OggS") and first[14:] != last[14:18]
+def is_plain_wav(path: Path) -> bool:
+    """Whether a WAV file has at most two channels, no tags, and just the samples it declares."""
+    with path.open("rb") as file:
+        header = file.read(4096)
+    position = 12
+    while header[:4] == b"RIFF" and position + 12 <= len(header):
+        name, size, _, channels = struct.unpack_from("<4sIHH", header, position)
+        position += 8 + size + size % 2
+        if name == b"data":
+            return position - path.stat().st_size in (0, size % 2)
+        if name not in _PLAIN_CHUNKS or (name == b"fmt " and channels > 2):
+            break
+    return False
+
+
+def wav_kind(path: Path) -> str:
+    """libsndfile's name for the variety of a WAV file."""
+    with path.open("rb") as file:
+        header = file.read(4096)
+    if header.startswith(b"RF64"):
+        return "RF64"
+    return "WAVEX" if re.search(rb"fmt .{4}\xfe\xff", header, re.S) else "WAV"
+
+
+def next_audio(path: Path, position: int) -> tuple[int | None, bool]:
+    """Where more audio lies after a PCM file's samples, and whether it has a header of its own."""
+    file_bytes = path.stat().st_size
+    with path.open("rb") as file:
+        for _ in range(_MOST_CHUNKS):
+            if file_bytes - position < _LEAST_AUDIO_BYTES:
+                break
+            file.seek(position)
+            start = file.read(32)
+            padding = len(start) - len(start.lstrip(b"\0"))
+            name, size = start[padding:][:4], start[padding:][4:12]
+            if name in (b"RIFF", b"RF64", b"FORM"):
+                return position + padding, True
+            if name.startswith((b"ID3", b"TAG", b"APET")):
+                break
+            # A chunk has a name in ASCII, and a size that fits: as in WAV, AIFF or CAF.
+            sizes = (
+                int.from_bytes(size[:4], "little"),
+                int.from_bytes(size[:4]),
+                int.from_bytes(size),
+            )
+            ends = [position + padding + 8 + one for one in sizes[:2]]
+            ends = [end for end in (*ends, position + 12 + sizes[2]) if end <= file_bytes + 1]
+            if padding > 7 or not (re.fullmatch(rb"[\w ]{4}", name) and ends):
+                return position, False
+            position = max(ends)
+    return None, False
+
+
+def ogg_link_offsets(path: Path) -> list[int]:
+    """Where further Ogg files were joined on to the first."""
+    with path.open("rb") as file:
+        if file.read(18)[14:] == _last_page(file)[14:18]:  # the streams' serial numbers
+            return []
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return [found.start() for found in re.finditer(rb"OggS\0\x02", data)][1:]
+
+
+def has_length_tag(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _mp3_end(file, file.read(10), -1) > 0
+
+
+def ends_in_zeros(path: Path) -> bool:
+    """Whether a file's end was never written, as after a crash or a download that stopped."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 8 * _ID3V1_BYTES, 0))
+        return not any(file.read(7 * _ID3V1_BYTES))
 
 
 def is_placeholder(size: int) -> bool:
@@ -61,11 +131,7 @@ def _declared_bytes(file: BinaryIO, header: bytes, file_bytes: int) -> int:
             page = _last_page(file)
             (segments,) = struct.unpack_from("B", page, 26)
             return file_bytes - len(page) + 27 + segments + sum(page[27 : 27 + segments])
-        case b"\x1aE\xdf\xa3" if segment := re.search(
-            rb"\x18S\x80g\x01(?!\xff)(.{7})", header, re.S
-        ):
-            return segment.end() + int.from_bytes(segment[1])  # Matroska and WebM
-        case start if start.startswith(MP3_STARTS):
+        case start if start.startswith(_MP3_STARTS):
             return _mp3_end(file, header, file_bytes)
     return 0
 
@@ -83,16 +149,21 @@ def _chunk_end(file: BinaryIO, name: bytes, first: int, layout: str, alignment: 
     return 0
 
 
+def id3_bytes(header: bytes) -> int:
+    """The size of the tag that an MP3 file starts with, if it does."""
+    if not header.startswith(b"ID3"):
+        return 0
+    return 10 + sum(byte << 7 * place for place, byte in enumerate(header[9:5:-1]))
+
+
 def _mp3_end(file: BinaryIO, header: bytes, file_bytes: int) -> int:
-    start = 0
-    if header.startswith(b"ID3"):
-        start = 10 + sum(byte << 7 * place for place, byte in enumerate(header[9:5:-1]))
+    start = id3_bytes(header)
     file.seek(start)
     # The length tag, with flags that promise a count of frames and one of bytes.
     tag = re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", file.read(64), re.S)
     size = int.from_bytes(tag[1]) if tag else 0
     # Some encoders count the ID3 tags too.
-    return 0 if size == file_bytes else start + size - _ID3V1_BYTES
+    return 0 if size in (0, file_bytes) else start + size - _ID3V1_BYTES
 
 
 def _last_page(file: BinaryIO) -> bytes:

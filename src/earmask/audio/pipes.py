@@ -121,7 +121,6 @@ class PipeWriter:
     """Writes like AudioWriter: raw PCM if `info.container` is "RAW", and otherwise a WAV stream."""
 
     def __init__(self, pipe: BufferedIOBase, info: AudioInfo) -> None:
-        self.clipped_samples = 0
         self.encoding = info.encoding if info.encoding in _WAV_TAGS else "PCM_16"
         self._pipe = pipe
         self._sample_rate = rate = info.sample_rate
@@ -135,8 +134,7 @@ class PipeWriter:
             pipe.write(description + b"data" + _UNKNOWN_SIZE)
 
     def write(self, block: Audio) -> None:
-        samples, overs = quantise(block, self.encoding)
-        self.clipped_samples += overs
+        samples, _ = quantise(block, self.encoding)
         data = BytesIO()
         soundfile.write(data, samples, self._sample_rate, self.encoding, "LITTLE", "RAW")
         self._pipe.write(data.getbuffer())

@@ -1,8 +1,9 @@
-"""Read audio files: by libsndfile where it can, and by FFmpeg otherwise."""
+"""Read audio files: by FFmpeg, or by libsndfile where that is quicker and as good."""
 
 import math
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -13,16 +14,19 @@ from numpy.typing import NDArray
 
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import SAMPLE_RATE
-from earmask.audio.formats import Audio, AudioInfo, Blocks
-from earmask.audio.headers import MP3_STARTS, is_chained_ogg, is_truncated
+from earmask.audio.formats import MOST_CHANNELS, Audio, AudioInfo, Blocks, Damage
+from earmask.audio.headers import is_plain_wav, missing_bytes
 
 _BLOCK_VALUES = 1 << 20
 _UNKNOWN_LENGTH = 2**63 - 1
-_BARE_HEADER_BYTES = 4096
+_SNDFILE_ONLY = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"NIST")
+_MOST_DAMAGE_S = 0.25
+_STRETCHES_NAMED = 5
 
 
 class Decoder(Protocol):
     info: AudioInfo
+    damage: list[Damage]
 
     def blocks(self, block_samples: int) -> Blocks: ...
 
@@ -32,8 +36,8 @@ class Decoder(Protocol):
 class AudioReader:
     """An open audio file, recognised by its content rather than its name.
 
-    Raises EarmaskError, on opening or while reading, if the file is missing, empty, not audio,
-    truncated or damaged, or holds NaN or infinity.
+    The audio follows the file's timeline: a late start, a gap, and what cannot be decoded are all
+    silence. A file that is missing, empty, not audio, or holds NaN raises EarmaskError.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -42,16 +46,41 @@ class AudioReader:
         self.info = self._decoder.info
 
     def blocks(self, block_samples: int | None = None) -> Blocks:
-        """Yield float32 (channels, samples) blocks of about `block_samples`, once through."""
+        """Yield float32 (channels, samples) blocks of about `block_samples`, once through.
+
+        Afterwards, `describe_damage` says what was lost.
+        """
         for block in self._decoder.blocks(block_samples or _BLOCK_VALUES // self.info.channels):
             if not np.isfinite(block).all():
                 raise EarmaskError(f"{self.path}: holds NaN or infinite samples")
             yield block
 
+    @property
+    def is_badly_damaged(self) -> bool:
+        """Whether more than a quarter of a second was lost."""
+        return sum(end_s - start_s for start_s, end_s in self._decoder.damage) > _MOST_DAMAGE_S
+
+    def describe_damage(self) -> str | None:
+        """One line that names each stretch which could not be decoded, or None."""
+        if not (damage := self._decoder.damage):
+            return None
+        times = [f"{start_s:.2f} to {end_s:.2f} s" for start_s, end_s in damage[:_STRETCHES_NAMED]]
+        more = f" and {len(damage) - len(times)} more" if len(damage) > len(times) else ""
+        lost_s = sum(end_s - start_s for start_s, end_s in damage)
+        return (
+            f"{self.path}: truncated or damaged: {lost_s:.2f} s could not be decoded, "
+            f"from {', '.join(times)}{more}"
+        )
+
+    def _whole_blocks(self) -> Blocks:
+        yield from self.blocks()
+        if self.is_badly_damaged:
+            raise EarmaskError(self.describe_damage())
+
     def read(self) -> Audio:
-        """All the blocks as one."""
+        """All the blocks as one. A badly damaged file is refused."""
         nothing = np.empty((self.info.channels, 0), np.float32)
-        return np.concatenate([nothing, *self.blocks()], axis=1)
+        return np.concatenate([nothing, *self._whole_blocks()], axis=1)
 
     def read_mono(
         self, rate: int = SAMPLE_RATE, longest_s: float = math.inf
@@ -63,7 +92,7 @@ class AudioReader:
         file_rate, parts, samples = self.info.sample_rate, [], 0
         resampler = soxr.ResampleStream(file_rate, rate, 1)
         resample = resampler.resample_chunk if file_rate != rate else lambda x, last=False: x
-        for block in self.blocks():
+        for block in self._whole_blocks():
             samples += block.shape[1]
             if max(samples, self.info.samples) > longest_s * file_rate:
                 raise EarmaskError(f"{self.path}: lasts over {longest_s:g} s; split it")
@@ -107,29 +136,34 @@ def _open_decoder(path: Path) -> Decoder:
         raise EarmaskError(f"{path}: raw samples state neither their rate nor their encoding")
     try:
         with path.open("rb") as file:
-            start = file.read(3)
-            if not start:
-                raise EarmaskError(f"{path}: the file is empty")
-            if is_truncated(file):
-                raise EarmaskError(f"{path}: the file is truncated")
-            # libsndfile stops after the first of several Ogg streams, and at its guess of the
-            # length of an MP3 file that states none.
-            is_mp3 = suffix == ".mp3" or start.startswith(MP3_STARTS)
-            suits_sndfile = not is_mp3 and not is_chained_ogg(file)
+            start = file.read(4)
     except OSError as error:
         raise EarmaskError(f"{path}: {error.strerror}") from error
+    if not start:
+        raise EarmaskError(f"{path}: the file is empty")
+    # A plain WAV file does not wait for FFmpeg to load.
+    if is_plain_wav(path) and (plain := _SndfileDecoder.of(path)):
+        return plain
+    from earmask.audio.decoder import FfmpegDecoder, is_whole_ogg
 
-    if suits_sndfile:
-        with suppress(soundfile.LibsndfileError):
-            decoder = _SndfileDecoder(path)
-            # A recorder that was switched off leaves samples behind a header that declares none.
-            unfinished = not decoder.info.samples and path.stat().st_size > _BARE_HEADER_BYTES
-            if not unfinished and not decoder.info.encoding.startswith("MPEG"):
-                return decoder
-            decoder.close()
-    from earmask.audio.ffmpeg import FfmpegDecoder
-
-    return FfmpegDecoder(path)
+    try:
+        decoder = FfmpegDecoder(path)
+    except EarmaskError:
+        # libsndfile also has some rare formats, and files of no samples or of very many channels.
+        if (
+            start in _SNDFILE_ONLY
+            and not missing_bytes(path)
+            and (rare := _SndfileDecoder.of(path))
+        ):
+            return rare
+        raise
+    # libsndfile gives an Ogg file's exact length, and Opus at the rate that it was made from.
+    is_ogg = decoder.info.container == "OGG" and decoder.info.channels <= 2
+    if is_ogg and is_whole_ogg(path) and (direct := _SndfileDecoder.of(path)):
+        direct.info = replace(decoder.info, samples=direct.info.samples, is_estimate=False)
+        decoder.close()
+        return direct
+    return decoder
 
 
 class _SequentialFile(soundfile.SoundFile):
@@ -140,24 +174,43 @@ class _SequentialFile(soundfile.SoundFile):
 
 class _SndfileDecoder:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file = file = _SequentialFile(os.fsencode(path.absolute()))
+        self._path, self.damage = path, list[Damage]()
+        # Bytes would break on Windows, and text would break where a name is not valid UTF-8.
+        name = str(path.absolute()) if os.name == "nt" else os.fsencode(path.absolute())
+        self._file = file = _SequentialFile(name)
+        if file.channels > MOST_CHANNELS:
+            file.close()
+            raise EarmaskError(f"{path}: has {file.channels} channels; the most is {MOST_CHANNELS}")
         samples = 0 if file.frames == _UNKNOWN_LENGTH else file.frames
         self.info = AudioInfo(file.samplerate, file.channels, samples, file.format, file.subtype)
 
+    @classmethod
+    def of(cls, path: Path) -> Self | None:
+        try:
+            decoder = cls(path)
+        except soundfile.LibsndfileError:
+            return None
+        if decoder.info.encoding.startswith("MPEG"):  # it would stop at its guess of the length
+            decoder.close()
+            return None
+        return decoder
+
     def blocks(self, block_samples: int) -> Blocks:
         samples, stated = 0, self._file.frames
-        try:
-            # Asking for more than is stated would trip over a tag at the end of a FLAC file.
+        with suppress(soundfile.LibsndfileError):
             while len(
                 block := self._file.read(min(block_samples, stated - samples), "float32", True)
             ):
                 samples += len(block)
                 yield np.ascontiguousarray(block.T)
-        except soundfile.LibsndfileError as error:
-            raise EarmaskError(f"{self._path}: the file is truncated or damaged") from error
-        if samples < self.info.samples:
-            raise EarmaskError(f"{self._path}: the file is truncated or damaged")
+        if samples < self.info.samples:  # libsndfile stops at a fault that FFmpeg may get past
+            from earmask.audio.decoder import FfmpegDecoder
+
+            with closing(FfmpegDecoder(self._path)) as decoder:
+                self.damage = decoder.damage
+                for block in decoder.blocks(block_samples):
+                    yield block[:, max(samples, 0) :]
+                    samples -= block.shape[1]
 
     def close(self) -> None:
         self._file.close()

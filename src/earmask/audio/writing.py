@@ -1,8 +1,9 @@
 """Write audio files, whole or not at all."""
 
-import os
+import io
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +13,13 @@ from numpy.typing import ArrayLike
 
 from earmask._core.atomic import atomic_path
 from earmask._core.errors import EarmaskError
+from earmask.audio import lossy
 from earmask.audio.formats import (
     CONTAINERS,
+    LOSSY_ENCODINGS,
     MOST_CHANNELS,
     SAMPLE_BYTES,
+    VIDEO_CONTAINERS,
     Audio,
     AudioInfo,
     quantise,
@@ -23,43 +27,79 @@ from earmask.audio.formats import (
 
 # libsndfile's Vorbis encoder puts a whole call's samples on the stack.
 _LONGEST_WRITE_SAMPLES = 1 << 16
-_SYSTEM_ERROR = 2  # libsndfile's code
 _LARGEST_RIFF_BYTES = 2**32 - 2**20
-_LOSSY_ENCODINGS = {"MP3": "MPEG_LAYER_III", "OGG": "VORBIS", "M4A": "AAC"}
-# Not ADPCM or GSM, which pad to whole blocks and so change the length.
-_KEPT_ENCODINGS = {*SAMPLE_BYTES, "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32", "OPUS"}
+_PCM = ("PCM_16", "PCM_24", "PCM_32")
+# The encodings of each container but PCM's. The first serves if the input's encoding is not there.
+_ENCODINGS = {
+    "MP3": ("MPEG_LAYER_III",),
+    "FLAC": _PCM,
+    "OGG": ("VORBIS", "OPUS"),
+    "M4A": ("AAC", "PCM_16", "PCM_24"),
+    "MP4": ("AAC", "OPUS", "AC3", "EAC3"),
+    "MOV": ("AAC", "AC3", *_PCM, "FLOAT"),
+    "MKV": ("AAC", "OPUS", "MPEG_LAYER_III", "AC3", "EAC3", *_PCM, "FLOAT"),
+    "WEBM": ("OPUS",),
+}
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _LIMITS = {  # sample rates, most channels
     "OPUS": ((8000, 12000, 16000, 24000, 48000), 255),
     "MPEG_LAYER_III": (_MP3_RATES, 2),
     "AAC": ((*_MP3_RATES, 64000, 88200, 96000), 8),
+    "VORBIS": ((), 255),
 }
+
+
+class _GuardedFile(io.FileIO):
+    """Keeps a failed write from the encoders, which ignore one or crash on it."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def check(self, path: Path) -> None:
+        if self.failure:
+            raise EarmaskError(f"{path}: cannot write: {self.failure.strerror}")
 
 
 class AudioWriter:
     """Writes (channels, samples) blocks to a file that appears when the `with` block succeeds.
 
-    The suffix chooses the container. `info` gives the rate, the channels, the expected length
-    (WAV becomes RF64 past 4 GiB) and the encoding, which is kept if the container has it and is
-    otherwise the nearest one. Unless that is floating point, samples beyond ±1 are clipped and
-    counted in `clipped_samples`, which the caller must report.
+    Unless the encoding is floating point, samples beyond ±1 are clipped and counted in
+    `clipped_samples`.
+
+    Args:
+        path: Its suffix chooses the container.
+        info: The rate, the channels and the expected length, and what is kept if the container can
+            hold it: the encoding, the bit rate, the layout and the tags.
+        source: A file whose picture or cover art is copied.
     """
 
-    def __init__(self, path: str | Path, info: AudioInfo) -> None:
-        self.path = Path(path)
-        self.clipped_samples = 0
-        self._info = info
-        self._samples = 0
-        self._container, self.encoding = _choose_format(self.path, info)
+    def __init__(self, path: str | Path, info: AudioInfo, source: Path | None = None) -> None:
+        self.path, self._source = Path(path), source
+        self.clipped_samples = self._samples = 0
+        container, self.encoding = _choose_format(self.path, info)
+        bit_rate = info.bit_rate if info.encoding not in SAMPLE_BYTES else 0
+        self._info = replace(info, container=container, encoding=self.encoding, bit_rate=bit_rate)
 
     def write(self, block: Audio) -> None:
         if not np.isfinite(block).all():
             raise EarmaskError(f"{self.path}: cannot write NaN or infinite samples")
         self._samples += block.shape[1]
+        if self.encoding == "VORBIS":
+            block = block[lossy.vorbis_order(len(block))]
         for start in range(0, block.shape[1], _LONGEST_WRITE_SAMPLES):
             piece, overs = quantise(block[:, start : start + _LONGEST_WRITE_SAMPLES], self.encoding)
             self.clipped_samples += overs
             self._encoder.write(piece)
+        self._file.check(self.path)
 
     def __enter__(self) -> Self:
         self._session = self._open()
@@ -71,30 +111,53 @@ class AudioWriter:
 
     @contextmanager
     def _open(self) -> Iterator[None]:
-        rate, channels = self._info.sample_rate, self._info.channels
-        with atomic_path(self.path) as partial:
-            partial.touch()
+        info = self._info
+        with atomic_path(self.path) as partial, ExitStack() as stack:
+            self._file = stack.enter_context(_GuardedFile(partial, "w+"))
             try:
-                if self._container == "M4A":
-                    from earmask.audio.ffmpeg import M4aEncoder
-
-                    self._encoder: Any = M4aEncoder(partial, rate, channels, self.encoding)
-                else:
-                    self._encoder = soundfile.SoundFile(
-                        os.fsencode(partial), "w", rate, channels, self.encoding,
-                        format=self._container,
-                    )  # fmt: skip
+                self._encoder = self._start(self._file)
                 with closing(self._encoder):
                     yield
-            except soundfile.LibsndfileError as error:
-                cause = "is the disk full?" if error.code == _SYSTEM_ERROR else error.error_string
+                self._file.check(self.path)
+                if not self._samples and (info.container in _ENCODINGS):
+                    raise EarmaskError(f"{self.path}: this format cannot hold 0 samples; use .wav")
+                if self._is_lossy_by_sndfile and (
+                    info.tags or (self._source and info.container == "MP3")
+                ):
+                    self._retag(partial)
+            except Exception as error:
+                if not type(error).__module__.startswith(("av.", "soundfile")):
+                    raise
+                self._file.check(self.path)
+                cause = getattr(error, "error_string", None) or getattr(error, "strerror", error)
                 raise EarmaskError(f"{self.path}: cannot write: {cause}") from error
-            if not self._samples and (
-                self._container in ("FLAC", "M4A") or self.encoding in _LIMITS
-            ):
-                raise EarmaskError(f"{self.path}: this format cannot hold 0 samples; use .wav")
-            if self._container in ("WAV", "WAVEX", "AIFF") and partial.stat().st_size >= 2**32:
+            self._file.seek(0)
+            if self._file.read(4) in (b"RIFF", b"FORM") and partial.stat().st_size >= 2**32:
                 raise EarmaskError(f"{self.path}: this format ends at 4 GiB; use .rf64 or .flac")
+
+    @property
+    def _is_lossy_by_sndfile(self) -> bool:
+        return self.encoding == "VORBIS" or self._info.container == "MP3"
+
+    def _start(self, file: Any) -> Any:
+        info = self._info
+        # libsndfile is the quicker to load, but cannot carry all tags or any layout.
+        has_extras = bool(info.tags) or (info.layout is not None and info.channels > 2)
+        is_for_ffmpeg = info.container in _ENCODINGS or (has_extras and info.container != "NIST")
+        if is_for_ffmpeg and not self._is_lossy_by_sndfile:
+            from earmask.audio.encoder import FfmpegEncoder
+
+            return FfmpegEncoder(file, info, self._source if info.container in _ENCODINGS else None)
+        settings = info.sample_rate, info.channels, self.encoding
+        quality = lossy.quality(info) if self._is_lossy_by_sndfile and info.bit_rate else {}
+        return soundfile.SoundFile(file, "w", *settings, format=info.container, **quality)
+
+    def _retag(self, partial: Path) -> None:
+        from earmask.audio.encoder import copy_with_tags
+
+        with atomic_path(partial) as tagged, _GuardedFile(tagged, "w") as file:
+            copy_with_tags(partial, file, self._info, self._source)
+            file.check(self.path)
 
 
 def write_audio(path: str | Path, audio: ArrayLike, rate: int, encoding: str = "FLOAT") -> None:
@@ -116,28 +179,32 @@ def write_audio(path: str | Path, audio: ArrayLike, rate: int, encoding: str = "
 
 
 def _choose_format(path: Path, info: AudioInfo) -> tuple[str, str]:
-    suffix = path.suffix.lower()
-    if suffix not in CONTAINERS:
-        raise EarmaskError(f"{path}: the name must end in one of {' '.join(CONTAINERS)}")
-    container = CONTAINERS[suffix]
+    suffix, known = path.suffix.lower(), CONTAINERS | VIDEO_CONTAINERS
+    if suffix not in known:
+        raise EarmaskError(f"{path}: the name must end in one of {' '.join(known)}")
+    container = known[suffix]
     if container == "WAV" and info.container in ("WAVEX", "RF64"):
         container = info.container
 
+    # Not ADPCM or GSM, which pad to whole blocks and so change the length.
+    wishes = [info.encoding] if info.encoding in (*SAMPLE_BYTES, *LOSSY_ENCODINGS) else []
+    if SAMPLE_BYTES.get(info.encoding, 2) > 2:
+        wishes += ["PCM_24"] if container == "FLAC" else ["PCM_32", "PCM_24"]
     if suffix == ".opus":
         encoding = "OPUS"
-    elif container == "M4A":
-        # Lossless only from a lossless M4A file: elsewhere the suffix is taken to mean AAC.
-        lossless = info.container == "M4A" and info.encoding in ("PCM_16", "PCM_24")
-        encoding = info.encoding if lossless else "AAC"
+    elif container == "M4A" and info.container not in ("M4A", "CAF"):
+        encoding = "AAC"  # what the suffix means, unless the input was Apple Lossless
+    elif container in _ENCODINGS:
+        offered = _ENCODINGS[container]
+        encoding = next((wish for wish in wishes if wish in offered), offered[0])
     else:
-        wishes = [info.encoding] if info.encoding in _KEPT_ENCODINGS else []
-        if SAMPLE_BYTES.get(info.encoding, 2) > 2:
-            wishes += ["PCM_32", "PCM_24"]
-        wishes.append(_LOSSY_ENCODINGS.get(container, "PCM_16"))
+        wishes = [wish for wish in (*wishes, "PCM_16") if wish in SAMPLE_BYTES]
         encoding = next(wish for wish in wishes if soundfile.check_format(container, wish))
 
-    rates, most_channels = _LIMITS.get(encoding, ((), 8 if container == "FLAC" else MOST_CHANNELS))
-    if rates and info.sample_rate not in rates:
+    most_pcm = 8 if container in ("FLAC", "M4A") else MOST_CHANNELS
+    rates, most_channels = _LIMITS.get(encoding, ((), most_pcm))
+    # A video's sound is resampled instead, since no other suffix would keep the picture.
+    if rates and info.sample_rate not in rates and suffix not in VIDEO_CONTAINERS:
         raise EarmaskError(f"{path}: {suffix} cannot hold {info.sample_rate} Hz; use .wav or .flac")
     if info.channels > most_channels:
         raise EarmaskError(f"{path}: {suffix} cannot hold {info.channels} channels; use .wav")

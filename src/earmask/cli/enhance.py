@@ -1,15 +1,16 @@
 """Clean audio files, folders or a pipe.
 
-The output keeps the input's rate, channels, length, timing and level. Files that are already
+The output keeps the input's rate, channels, timing, level and tags. Files that are already
 there are kept, so the same command continues an interrupted folder.
 
 examples:
   earmask enhance noisy.wav -o clean.wav
   earmask enhance recordings/ -o cleaned/ --attenuation-limit 12
-  earmask enhance talk.mkv -o talk.flac
+  earmask enhance clip.mp4 -o clean.mp4
   arecord -t raw -f S16_LE -r 16000 | earmask enhance - -o - --rate 16000 --model live | ...
 """
 
+import math
 import os
 import signal
 import sys
@@ -21,8 +22,9 @@ from threading import Lock
 from typing import TYPE_CHECKING
 
 from earmask import EarmaskError
-from earmask._core.atomic import write_figure
+from earmask._core.atomic import remove_abandoned, write_figure
 from earmask.cli import options, outputs
+from earmask.tables import first_few
 
 if TYPE_CHECKING:
     from earmask.files.enhancing import FileEnhancer
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 _ENCODINGS = {"pcm16": "PCM_16", "pcm24": "PCM_24", "pcm32": "PCM_32", "float": "FLOAT"}
 _FORMATS = ("wav", "flac", "aiff", "sph", "mp3", "ogg", "opus", "m4a", "raw")
+_VIDEO_FORMATS = ("mp4", "mov", "mkv", "webm")
 # Matplotlib is not safe to use from several threads.
 _DRAWING = Lock()
 
@@ -46,9 +49,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_compute(parser)
 
     add = parser.add_argument_group("output").add_argument
-    add("--format", type=str.lower, choices=_FORMATS, help="default: the input's; raw needs -o -")
-    add("--encoding", choices=_ENCODINGS, help="default: the input's; float never clips")
+    add(
+        "--format",
+        type=str.lower,
+        choices=_FORMATS + _VIDEO_FORMATS,
+        help="default: the input's, or wav for a video; raw needs -o -",
+    )
+    add("--encoding", choices=_ENCODINGS, help="default: the input's; float is never limited")
     add("--downmix", action="store_true", help="average the channels into one")
+    add(
+        "--separate-channels",
+        action="store_true",
+        help="clean each on its own, as for two microphones",
+    )
     add("--save-mask", action="store_true", help="also write OUTPUT.mask.npy")
     add("--picture", action="store_true", help="also write OUTPUT.png: input, mask and result")
 
@@ -63,9 +76,12 @@ def run(args: Namespace) -> int:
     from earmask.audio import AudioInfo
     from earmask.files.enhancing import FileEnhancer
     from earmask.files.jobs import plan
+    from earmask.files.provenance import Provenance, checksum
     from earmask.inference.stream import mask_options
+    from earmask.models.checkpoint import locate
 
     mask_options(args.mask, args.attenuation_limit)  # refused once, rather than for every file
+    skipped: list[Path] = []
     jobs = plan(
         args.inputs,
         args.out,
@@ -73,15 +89,29 @@ def run(args: Namespace) -> int:
         mask=args.save_mask,
         picture=args.picture,
         overwrite=args.overwrite,
+        skipped=skipped,
     )
     raw_input = None
     if args.rate is not None:
         encoding = _ENCODINGS[args.input_encoding or "pcm16"]
         raw_input = AudioInfo(args.rate, args.channels or 1, 0, "RAW", encoding)
+    model = options.load_model(args.model, args)
+    stream_options = {
+        "mask": args.mask,
+        "attenuation_limit_db": args.attenuation_limit,
+        "link_channels": not args.separate_channels,
+    }
+    settings = {
+        "model": checksum(locate(args.model)),
+        "encoding": args.encoding,
+        "downmix": args.downmix,
+    }
+    is_one_file = len(args.inputs) == 1 and not args.inputs[0].is_dir()
     enhancer = FileEnhancer(
-        options.load_model(args.model, args),
-        {"mask": args.mask, "attenuation_limit_db": args.attenuation_limit},
+        model,
+        stream_options,
         _draw,
+        Provenance(settings | stream_options, starts_records=not is_one_file),
         encoding=_ENCODINGS.get(args.encoding),
         downmix=args.downmix,
         raw_input=raw_input,
@@ -90,7 +120,7 @@ def run(args: Namespace) -> int:
     # `kill` then unwinds like Ctrl-C, which removes half-written files.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _work(enhancer, jobs, args)
+        return _work(enhancer, jobs, skipped, args)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
@@ -111,17 +141,21 @@ def _check(args: Namespace) -> None:
         raise EarmaskError("- stands for a pipe of audio, but this is a terminal")
 
 
-def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], args: Namespace) -> int:
-    stale = dict.fromkeys(job for job in jobs if not args.overwrite and job.has_stale_audio())
-    for job in stale:
-        outputs.say(
-            f"error: {job.audio}: was not made from {job.source} as it is now; delete it to redo it"
-        )
+def _work(
+    enhancer: "FileEnhancer", jobs: Sequence["Job"], skipped: list[Path], args: Namespace
+) -> int:
+    for folder in {job.outputs[0].parent for job in jobs} if args.out != "-" else ():
+        remove_abandoned(folder)
+    stale = set()
+    for job in () if args.overwrite else jobs:
+        if objection := enhancer.provenance.objection(job):
+            outputs.say(f"error: {objection}; to redo it, delete it or add --overwrite")
+            stale.add(job)
     if not args.overwrite:
         jobs = [job.unfinished() for job in jobs if job not in stale]
     done, failed = _enhance(enhancer, [job for job in jobs if job.outputs])
     failed += stale
-    if len(jobs) + len(stale) == 1 and (done or failed):
+    if len(jobs) + len(stale) + len(skipped) == 1 and (done or failed):
         if done and args.out != "-":
             print(f"wrote {', '.join(map(str, done[0].outputs))}", file=sys.stderr)
     else:
@@ -132,6 +166,9 @@ def _work(enhancer: "FileEnhancer", jobs: Sequence["Job"], args: Namespace) -> i
             summary += f", {kept} already there (--overwrite replaces them)"
         if added := sum(not job.audio for job in done):
             summary += f"; added only the mask or picture of {added}"
+        if skipped:
+            names = ", ".join(first_few(list(map(str, skipped)), 3))
+            summary += f"; {len(skipped)} skipped for an unknown suffix ({names})"
         print(summary, file=sys.stderr)
     return 1 if failed else 0
 
@@ -142,7 +179,9 @@ def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job
     from earmask.files.scheduling import in_batches, read_headers, run_batches
 
     headers = read_headers(jobs)
-    batches = in_batches(jobs, headers, enhancer.batch_s)
+    batches = in_batches(
+        jobs, headers, enhancer.batch_s, 1 if enhancer.links_channels else math.inf
+    )
     total_s = sum(info.seconds * info.channels for info in headers.values())
     done: list[Job] = []
     failed: list[Job] = []
@@ -155,12 +194,9 @@ def _enhance(enhancer: "FileEnhancer", jobs: Sequence["Job"]) -> tuple[list["Job
             if result.error:
                 progress.clear()
                 outputs.say(f"error: {result.error}")
-            elif result.clipped_samples:
+            elif result.warning:
                 progress.clear()
-                outputs.say(
-                    f"warning: {result.job.audio}: {result.clipped_samples} samples passed full "
-                    "scale and were clipped; WAV with --encoding float keeps them"
-                )
+                outputs.say(f"warning: {result.warning}")
             if result.was_stopped:
                 raise KeyboardInterrupt("stopped; the output holds what had been read until then")
     return done, failed

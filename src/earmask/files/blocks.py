@@ -1,7 +1,7 @@
 """Run a model over a recording that arrives in blocks, or over several short ones at once."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ class Lane:
         self._masks: list[torch.Tensor] = []
         on_mask = self._masks.append if keep_mask else None
         self._stream = Stream(model.module, model.device, sample_rate, on_mask=on_mask, **options)
+        self.lag_samples = self._stream.lag_samples
         # Fixes the channels, so that a wide first block of a few samples does not look transposed.
         self._stream.push(np.empty((len(channels), 0), np.float32))
 
@@ -85,9 +86,7 @@ def steps_overlapped(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
                 yield _join([part.result() for part in queue.popleft()])
 
 
-def steps_together(
-    lane_for: Callable[[range], Lane], clips: Sequence[Audio], sample_rate: int
-) -> list[Step]:
+def steps_together(lane: Lane, clips: Sequence[Audio], sample_rate: int) -> list[Step]:
     """One step for each whole clip, from a single pass over them all as channels.
 
     A stream is flushed with silence, so the zeros that even out their lengths change nothing.
@@ -99,7 +98,7 @@ def steps_together(
     stacked = np.zeros((ends[-1], max(samples for _, samples in places)), np.float32)
     for clip, (rows, samples) in zip(clips, places, strict=True):
         stacked[rows, :samples] = clip
-    _, enhanced, mask, _ = lane_for(range(len(stacked))).step(stacked, last=True)
+    _, enhanced, mask, _ = lane.step(stacked, last=True)
     return [
         Step(clip, enhanced[rows, :n], mask[rows, : n * FRAME_RATE // sample_rate], last=True)
         for clip, (rows, n) in zip(clips, places, strict=True)

@@ -1,5 +1,6 @@
 """Decide which files each input becomes, before anything is written."""
 
+import mimetypes
 import os
 import stat
 from collections import Counter
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from earmask._core.errors import EarmaskError
 from earmask.audio import find_audio, read_info
-from earmask.audio.formats import CONTAINERS
+from earmask.audio.formats import CONTAINERS, VIDEO_CONTAINERS
 from earmask.audio.pipes import STDIN, STDOUT
 
 PIPE = Path("-")
@@ -33,15 +34,6 @@ class Job:
         wanted = (self.audio, self.mask, self.picture)
         return Job(self.source, *(path if path and not _is_file(path) else None for path in wanted))
 
-    def has_stale_audio(self) -> bool:
-        """Whether the output that is there has another length than the recording, or is older."""
-        if not (self.audio and _is_file(self.audio) and _is_file(self.source)):
-            return False
-        source = self.source.stat()
-        # A recorder's clock may be ahead, but the time of the last change is the system's own.
-        is_older = self.audio.stat().st_mtime_ns < min(source.st_mtime_ns, source.st_ctime_ns)
-        return is_older or len({_samples(self.source), _samples(self.audio)} - {0}) > 1
-
 
 def plan(
     inputs: Sequence[Path],
@@ -51,8 +43,12 @@ def plan(
     mask: bool,
     picture: bool,
     overwrite: bool,
+    skipped: list[Path],
 ) -> list[Job]:
-    """One job a recording. Refuses outputs that would clash, or that may not be replaced."""
+    """One job a recording. Refuses outputs that would clash, or that may not be replaced.
+
+    Files in the folders that seem to be media, but have an unknown suffix, go to `skipped`.
+    """
     lone_file = len(inputs) == 1 and not inputs[0].is_dir()
     path = Path(out)
     if lone_file and inputs[0] != PIPE and not inputs[0].exists():
@@ -71,7 +67,7 @@ def plan(
     elif PIPE in inputs:
         raise EarmaskError(f"{out}: standard input needs an output file, or - for standard output")
     else:
-        targets = _paths_in(path, inputs, suffix)
+        targets = _paths_in(path, inputs, suffix, skipped)
 
     # The whole name is kept, so that a.wav and a.flac do not share a mask or a picture.
     jobs = [
@@ -102,10 +98,12 @@ def _means_folder(out: str, lone_file: bool) -> bool:
     if path.is_dir() or (out.endswith(("/", os.sep)) and not path.exists()):
         return True
     suffix = path.suffix.lower()
-    return not (path.exists() or suffix in CONTAINERS or (suffix and lone_file))
+    return not (path.exists() or suffix in CONTAINERS | VIDEO_CONTAINERS or (suffix and lone_file))
 
 
-def _paths_in(folder: Path, inputs: Sequence[Path], suffix: str | None) -> dict[Path, Path]:
+def _paths_in(
+    folder: Path, inputs: Sequence[Path], suffix: str | None, skipped: list[Path]
+) -> dict[Path, Path]:
     """Map the audio among `inputs` to distinct paths in `folder`, given `suffix` if there is one.
 
     One folder is mirrored in `folder`. Several inputs keep their own names or, if two share a
@@ -122,7 +120,9 @@ def _paths_in(folder: Path, inputs: Sequence[Path], suffix: str | None) -> dict[
     for path, name in names.items():
         if path.is_dir():
             home = folder / name if len(names) > 1 else folder
-            targets |= {found: home / found.relative_to(path) for found in _sources(path, folder)}
+            targets |= {
+                found: home / found.relative_to(path) for found in _sources(path, folder, skipped)
+            }
         else:
             targets[path] = folder / name
     return _with_suffixes(targets, suffix)
@@ -141,14 +141,24 @@ def _refuse_clashes(jobs: Sequence[Job]) -> None:
                 raise EarmaskError(f"{path}: both {rival} and {job.source} would be written here")
 
 
-def _sources(folder: Path, out: Path) -> list[Path]:
+def _sources(folder: Path, out: Path, skipped: list[Path]) -> list[Path]:
     """The audio in `folder`, less what an earlier run put in an output folder inside it."""
-    found = find_audio(folder)
+    others: list[Path] = []
+    found = find_audio(folder, others)
+    skipped += filter(_may_be_media, others)
     if _is_inside(out, folder):
         found = [path for path in found if not _is_inside(path, out)]
     if not found:
         raise EarmaskError(f"{folder}: holds no audio files outside {out}")
     return found
+
+
+def _may_be_media(path: Path) -> bool:
+    kind = (mimetypes.guess_type(path)[0] or "").partition("/")[0]
+    if kind in ("audio", "video") or path.suffix.lower() in (".raw", ".pcm"):
+        return True
+    is_ruled_out = kind in ("text", "image") or path.suffix.lower() in (".npy", ".json")
+    return not is_ruled_out and read_info(path) is not None
 
 
 def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, Path]:
@@ -165,12 +175,6 @@ def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, 
             target = Path(f"{path}{target.suffix}")
         distinct[source] = target
     return distinct
-
-
-def _samples(path: Path) -> int:
-    """The exact length, or 0 if that takes more than the header to know."""
-    info = read_info(path)
-    return info.samples if info and not info.is_estimate else 0
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

@@ -1,5 +1,6 @@
 """Put recordings into batches, and share the batches out among the cores."""
 
+import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import as_completed
 from threading import Event
@@ -21,13 +22,22 @@ def read_headers(jobs: Sequence[Job]) -> dict[Job, AudioInfo]:
     return {job: info for job in jobs if (info := read_info(job.source))}
 
 
-def in_batches(jobs: Sequence[Job], headers: Mapping[Job, AudioInfo], most_s: float) -> list[Batch]:
+def in_batches(
+    jobs: Sequence[Job],
+    headers: Mapping[Job, AudioInfo],
+    most_s: float,
+    most_channels: float = math.inf,
+) -> list[Batch]:
     """Recordings of one rate and like length, up to `most_s` over all channels, with padding.
 
-    One that is longer, or of unknown length, is a batch of its own. The longest come first, so
-    that no core is left alone with a long file at the end.
+    One that is longer, has over `most_channels`, or is of unknown length, is a batch of its own.
+    The longest come first, so that no core is left alone with a long file at the end.
     """
-    known = {job: info for job, info in headers.items() if info.samples}
+    known = {
+        job: info
+        for job, info in headers.items()
+        if info.samples and info.channels <= most_channels
+    }
     batches = [[job] for job in jobs if job not in known]
     unfilled: dict[int, tuple[Batch, int]] = {}  # by rate, with the channels that it holds
     for job in sorted(known, key=lambda job: known[job].seconds, reverse=True):

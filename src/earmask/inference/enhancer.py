@@ -49,21 +49,44 @@ class Enhancer:
         mask: str = "soft",
         *,
         attenuation_limit_db: float | None = None,
+        link_channels: bool = False,
     ) -> Audio:
-        """Remove the noise from (samples,) or (channels, samples) at 8 to 192 kHz.
+        """Remove the noise from a recording.
 
-        The result has the input's type, shape, level and timing. `mask="binary"` keeps or drops
-        each unit, as the paper does. No band is turned down by more than `attenuation_limit_db`.
+        Args:
+            audio: (samples,) or (channels, samples), as a NumPy array or a tensor.
+            sample_rate: From 8000 to 192,000 Hz.
+            mask: "soft" gains, or "binary" to keep or drop each unit, as the paper does.
+            attenuation_limit_db: Turn nothing down by more than this.
+            link_channels: Give all channels one filter, which keeps a stereo image still.
+                Otherwise each row is enhanced on its own, so the rows may be a batch of clips.
+
+        Returns:
+            Audio of the input's type, shape, level and timing.
+
+        Example:
+            >>> earmask.load().enhance(torch.randn(2, 48000), 48000, link_channels=True).shape
+            torch.Size([2, 48000])
         """
-        return Stream(self.module, self.device, sample_rate, mask, attenuation_limit_db).flush(
-            audio
-        )
+        options = mask, attenuation_limit_db, None, link_channels
+        return Stream(self.module, self.device, sample_rate, *options).flush(audio)
 
-    def estimate_mask(self, audio: Audio, sample_rate: int, mask: str = "soft") -> Audio:
-        """The mask that `enhance` applies: (..., frames, bands), a row for each whole 10 ms."""
+    def estimate_mask(
+        self, audio: Audio, sample_rate: int, mask: str = "soft", *, link_channels: bool = False
+    ) -> Audio:
+        """Estimate the mask that `enhance` applies. The arguments are those of `enhance`.
+
+        Returns:
+            Values from 0 to 1, (..., frames, bands), with a row for each whole 10 ms.
+
+        Example:
+            >>> earmask.load().estimate_mask(torch.randn(16000), 16000).shape
+            torch.Size([100, 64])
+        """
         rows, form = validate_audio(audio, self.device)
         parts: list[Tensor] = []
-        Stream(self.module, self.device, sample_rate, mask, on_mask=parts.append).flush(rows)
+        options = mask, None, parts.append, link_channels
+        Stream(self.module, self.device, sample_rate, *options).flush(rows)
         return form.like(torch.cat(parts, dim=1))
 
     def stream(
@@ -73,17 +96,26 @@ class Enhancer:
         *,
         attenuation_limit_db: float | None = None,
         on_mask: Callable[[Tensor], object] | None = None,
+        link_channels: bool = False,
     ) -> Stream:
         """Start enhancing a signal block by block.
 
-        `on_mask` is called with the mask's new rows, (channels, frames, bands), as they are made.
+        Args:
+            on_mask: Is called with the mask's new rows, (channels, frames, bands).
+            sample_rate, mask, attenuation_limit_db, link_channels: As for `enhance`.
+
+        Example:
+            >>> stream = earmask.load("live").stream(16000)
+            >>> len(stream.push(torch.randn(1000))) + len(stream.flush())
+            1000
         """
         if not self.module.can_stream:
             raise EarmaskError(
                 f"the network {self.module.config.network['name']} cannot stream, because it keeps "
                 "no state between blocks; use enhance(), or give it forward(features, state)"
             )
-        return Stream(self.module, self.device, sample_rate, mask, attenuation_limit_db, on_mask)
+        options = mask, attenuation_limit_db, on_mask, link_channels
+        return Stream(self.module, self.device, sample_rate, *options)
 
 
 def load(

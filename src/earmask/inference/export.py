@@ -1,71 +1,139 @@
-"""A model as an ONNX graph: waveform and state in, waveform and state out."""
+"""A model as one ONNX graph: waveform and state in, waveform and state out."""
 
 import logging
+import time
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from earmask._core.atomic import atomic_path
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import SAMPLE_RATE
-from earmask.inference.stream import mask_options
-from earmask.models import MaskModel, MaskOptions, State
+from earmask.audio import read_mono
+from earmask.inference.arrays import checked_rate
+from earmask.inference.graph import Step
+from earmask.inference.stream import Stream, mask_options
+from earmask.models import MaskModel
+from earmask.resources import SAMPLE_DIR
 
-_TRACED_STEPS = 11  # a size of 1, or one that another axis has, would be frozen into the graph
+# A binary mask flips a few units that lie at its threshold, however exact the graph is.
+_LEAST_AGREEMENT_DB = {"soft": 40, "binary": 20}
 
 
-class _Graph(nn.Module):
-    def __init__(self, model: MaskModel, options: MaskOptions) -> None:
-        super().__init__()
-        self.model, self.options = model, options
-        rest = State()
-        # This run also fills the caches of constants, which must not be filled while tracing.
-        model(torch.zeros(1, model.step_samples), rest, options)
-        self.rest = {name: np.zeros(value.shape, np.float32) for name, value in rest.items()}
-        if not model.can_stream:
-            self.rest = {}
+class ExportReport(NamedTuple):
+    """How a graph compared with the package on a noisy sentence, and its times on one thread."""
 
-    def forward(self, steps: Tensor, past: list[Tensor]) -> list[Tensor]:
-        state = State(zip(self.rest, past, strict=True))
-        audio = self.model(steps.reshape(1, -1), state, self.options).audio
-        return [audio.view_as(steps), *(state[name] for name in self.rest)]
+    agreement_db: float
+    latency_ms: float
+    step_ms: float
+    median_ms: float
+    p99_ms: float
+
+
+def can_export() -> bool:
+    return all(map(find_spec, ("onnx", "onnxruntime", "onnxscript")))
 
 
 def export_onnx(
-    model: MaskModel, path: Path, mask: str = "soft", attenuation_limit_db: float | None = None
-) -> None:
-    """Write one self-contained file for a float32 model. docs/python.md shows its use.
+    model: MaskModel,
+    path: Path,
+    rate: int = SAMPLE_RATE,
+    mask: str = "soft",
+    attenuation_limit_db: float | None = None,
+) -> ExportReport:
+    """Write one self-contained file for a float32 model, unless it disagrees with the package."""
+    if not can_export():
+        raise EarmaskError("ONNX export needs: pip install onnx onnxruntime onnxscript")
+    options = mask_options(mask, attenuation_limit_db)
+    step = Step(model.eval().requires_grad_(False), checked_rate(rate), options).eval()
+    graph = _with_any_number_of_steps(_traced(step), step).SerializeToString()
 
-    A network without a state gives a graph whose only input, `clip`, takes a whole recording.
-    """
-    try:
-        import onnxscript  # noqa: F401
-    except ImportError:
-        raise EarmaskError("ONNX export needs: pip install onnx onnxscript") from None
-
-    graph = _Graph(model.eval().requires_grad_(False), mask_options(mask, attenuation_limit_db))
-    steps = torch.zeros(_TRACED_STEPS, model.step_samples)
-    rest = {name: torch.from_numpy(value) for name, value in graph.rest.items()}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
-        program = torch.onnx.export(
-            graph.eval(),
-            (steps, list(rest.values())),
-            input_names=["noisy" if rest else "clip", *(f"state.{name}" for name in rest)],
-            output_names=["enhanced", *(f"next.{name}" for name in rest)],
-            dynamic_shapes=({0: "steps"}, [None] * len(rest)),
-            verbose=False,
+    noisy = sum(read_mono(SAMPLE_DIR / f"demo/{name}.flac", rate) for name in ("speech", "noise"))
+    noisy = np.asarray(noisy)[: 3 * rate]
+    expected = Stream(model, torch.device("cpu"), rate, mask, attenuation_limit_db).flush(noisy)
+    output, times_s = run_graph(graph, noisy)
+    error = np.square(output - expected).sum() / np.square(expected).sum()
+    agreement_db = float(-10 * np.log10(error + 1e-20))
+    if not agreement_db > _LEAST_AGREEMENT_DB[mask]:
+        raise EarmaskError(
+            f"{path}: not written, since the graph agrees with the model to only "
+            f"{agreement_db:.0f} dB; all that a network remembers must be in its state"
         )
+    with atomic_path(path) as partial:
+        partial.write_bytes(graph)
+    latency_ms, step_ms = (1000 * n / rate for n in (step.delay_samples, step.step_samples))
+    median_ms, p99_ms = np.percentile(1000 * times_s, [50, 99]).tolist()
+    return ExportReport(agreement_db, latency_ms + step_ms, step_ms, median_ms, p99_ms)
+
+
+def run_graph(graph: bytes | Path, noisy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Run an exported graph step by step on one thread: its output, and each step's seconds."""
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
+    about = session.get_modelmeta().custom_metadata_map
+    step, delay = int(about["step_samples"]), int(about["delay_samples"])
+    state = np.zeros(int(about["state_size"]), np.float32)
+    parts, times_s = [], []
+    for block in np.pad(noisy, (0, delay + -(len(noisy) + delay) % step)).reshape(-1, 1, step):
+        start_s = time.perf_counter()
+        enhanced, state = session.run(None, {"noisy": block, "state": state})
+        times_s.append(time.perf_counter() - start_s)
+        parts.append(enhanced.ravel())
+    return np.concatenate(parts)[delay : delay + len(noisy)], np.array(times_s)
+
+
+def _traced(step: Step) -> Any:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
+            program = torch.onnx.export(
+                step,
+                (torch.zeros(step.state_size), torch.zeros(step.step_samples)),
+                input_names=["step.state", "step.noisy"],
+                output_names=["step.next", "step.enhanced"],
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise EarmaskError(f"PyTorch cannot export this model: {cause}") from error
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
-    program.model.metadata_props.update(
-        sample_rate=str(SAMPLE_RATE),
-        step_samples=str(model.step_samples),
-        delay_samples=str(model.delay_samples),
+    return program.model_proto
+
+
+def _with_any_number_of_steps(traced: Any, step: Step) -> Any:
+    """Put the traced step, whose shapes are all fixed, inside a loop over the rows of `noisy`."""
+    from onnx import TensorProto, helper
+
+    def tensor(name: str, *shape: int | str) -> Any:
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+    loop = helper.make_node(
+        "Scan", ["state", "noisy"], ["next", "enhanced"], body=traced.graph, num_scan_inputs=1
     )
-    with atomic_path(path) as partial:
-        program.save(partial, external_data=False)
+    audio = "steps", step.step_samples
+    graph = helper.make_graph(
+        [loop],
+        "earmask",
+        [tensor("noisy", *audio), tensor("state", step.state_size)],
+        [tensor("enhanced", *audio), tensor("next", step.state_size)],
+    )
+    model = helper.make_model(
+        graph, opset_imports=traced.opset_import, ir_version=traced.ir_version
+    )
+    about = {
+        "sample_rate": step.rate,
+        "step_samples": step.step_samples,
+        "delay_samples": step.delay_samples,
+        "state_size": step.state_size,
+    }
+    helper.set_model_props(model, {key: str(value) for key, value in about.items()})
+    return model

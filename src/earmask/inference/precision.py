@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import RLock
 
 import torch
 
-from earmask._core.devices import has_bfloat16
+from earmask._core.devices import has_bfloat16, without_tf32
 from earmask._core.errors import EarmaskError
 from earmask.models import MaskModel
 
 PRECISIONS = ("float32", "bfloat16", "int8")
-_CUDNN_FLAGS = RLock()  # they belong to the process, so threads take turns
 
 
 def fast_precisions(model: MaskModel, device: torch.device) -> list[str]:
@@ -45,11 +43,7 @@ def prepare(model: MaskModel, device: torch.device, precision: str) -> str:
 
 
 @contextmanager
-def as_prepared(model: MaskModel, device: torch.device) -> Iterator[None]:
-    """Keep the caller's autocast, and cuDNN's default of TF32, from changing the precision."""
-    with torch.autocast(device.type, enabled=False):
-        if device.type == "cuda" and model.network_dtype == torch.float32:
-            with _CUDNN_FLAGS, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                yield
-        else:
-            yield
+def as_prepared(device: torch.device) -> Iterator[None]:
+    """Keep the caller's autocast, and TF32, from changing the precision."""
+    with torch.autocast(device.type, enabled=False), without_tf32(device):
+        yield

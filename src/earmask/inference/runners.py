@@ -21,14 +21,12 @@ class Finished(NamedTuple):
     Attributes:
         audio: (channels, samples), in whole hops.
         mask: (channels, frames, bands).
-        gains: (channels, hops, bands), each band's gain at the end of each hop of `audio`.
-        first_gains: (channels, 1, bands), those at the start of the first hop.
+        gains: (channels, hops + 1, bands), at the start of each hop of `audio` and at its end.
     """
 
     audio: Tensor
     mask: Tensor
     gains: Tensor
-    first_gains: Tensor
 
 
 class StatefulRunner:
@@ -36,15 +34,15 @@ class StatefulRunner:
 
     def __init__(self, model: MaskModel, options: MaskOptions) -> None:
         self._model, self._options, self._state = model, options, State()
-        self.pending = torch.empty(1, 0)  # less than a step
+        self._pending = torch.empty(1, 0)  # less than a step
         self._frames_done = 0
 
     def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
         """The caller ends a signal with enough silence to flush it out."""
         model = self._model
-        samples = joined(self.pending, samples)
+        samples = joined(self._pending, samples)
         whole = samples.shape[1] // model.step_samples * model.step_samples
-        block, self.pending = samples[:, :whole], samples[:, whole:]
+        block, self._pending = samples[:, :whole], samples[:, whole:]
         if whole == 0:
             return None
         output = model(block, self._state, self._options)
@@ -54,7 +52,7 @@ class StatefulRunner:
         self._frames_done += whole // HOP_SAMPLES
         gains = self._state.with_past("runner.gains", output.gains, 1)[:, early_hops:]
         audio = output.audio[:, early_hops * HOP_SAMPLES :]
-        return Finished(audio, output.mask[:, early_rows:], gains[:, 1:], gains[:, :1])
+        return Finished(audio, output.mask[:, early_rows:], gains)
 
 
 class WindowedRunner:
@@ -65,24 +63,25 @@ class WindowedRunner:
 
     def __init__(self, model: MaskModel, options: MaskOptions) -> None:
         self._model, self._options = model, options
-        self.pending = torch.empty(1, 0)  # from the start of the next window
+        self._pending = torch.empty(1, 0)  # from the start of the next window
         self._lead_frames = 0
         self._overhang: Tensor | None = None  # the last window's audio beyond its body
 
     def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
-        self.pending, parts = joined(self.pending, samples), []
-        while self.pending.shape[1] > self._window_samples:
-            parts.append(self._run(self.pending[:, : self._window_samples], _BODY_FRAMES))
+        self._pending, parts = joined(self._pending, samples), []
+        while self._pending.shape[1] > self._window_samples:
+            parts.append(self._run(self._pending[:, : self._window_samples], _BODY_FRAMES))
             done_frames = self._lead_frames + _BODY_FRAMES - _LEAD_FRAMES
-            self.pending = self.pending[:, done_frames * HOP_SAMPLES :]
+            self._pending = self._pending[:, done_frames * HOP_SAMPLES :]
             self._lead_frames = _LEAD_FRAMES
         if is_last:
-            window = pad(self.pending, (0, -self.pending.shape[1] % HOP_SAMPLES))
+            window = pad(self._pending, (0, -self._pending.shape[1] % HOP_SAMPLES))
             parts.append(self._run(window, window.shape[1] // HOP_SAMPLES - self._lead_frames))
         if not parts:
             return None
-        audio, mask, gains, _ = (torch.cat(values, dim=1) for values in zip(*parts, strict=True))
-        return Finished(audio, mask, gains, parts[0].first_gains)
+        audio, mask, gains = zip(*parts, strict=True)
+        gains = gains[0], *(later[:, 1:] for later in gains[1:])
+        return Finished(*(torch.cat(values, dim=1) for values in (audio, mask, gains)))
 
     @property
     def _window_samples(self) -> int:
@@ -95,6 +94,5 @@ class WindowedRunner:
             fade = torch.linspace(1, 0, self._overhang.shape[1], device=audio.device)
             audio[:, : len(fade)].lerp_(self._overhang, fade)
         self._overhang = audio[:, frames * HOP_SAMPLES :][:, : _FADE_FRAMES * HOP_SAMPLES]
-        mask, gains = (values[:, lead : lead + frames] for values in (output.mask, output.gains))
-        first_gains = output.gains[:, max(lead - 1, 0) :][:, :1]
-        return Finished(audio[:, : frames * HOP_SAMPLES], mask, gains, first_gains)
+        gains = pad(output.gains, (0, 0, 1, 0), mode="replicate")[:, lead : lead + frames + 1]
+        return Finished(audio[:, : frames * HOP_SAMPLES], output.mask[:, lead:][:, :frames], gains)

@@ -8,23 +8,25 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from earmask._core.devices import block_frames
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import FRAME_RATE, SAMPLE_RATE
 from earmask.inference.arrays import Form, checked_rate, validate_audio
 from earmask.inference.precision import as_prepared
 from earmask.inference.rate_bridge import RateBridge
+from earmask.inference.resampled import ResampledRunner
 from earmask.inference.runners import StatefulRunner, WindowedRunner
 from earmask.models import MaskModel, MaskOptions
 
 MASKS = ("soft", "binary")
-# Frames of all channels worked on at once: enough to be efficient, and few enough for the caches.
-_BLOCK_FRAMES = {"cpu": 640, "cuda": 2**18}
-_MAX_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
+MOST_CHANNEL_FRAMES = 2**15  # cuDNN's LSTM takes fewer than 2¹⁶ steps
 # The CPU's matrix library compiles a kernel for each new shape, so shapes are kept few.
 _STEP_MULTIPLE = 8
 
 
-def mask_options(mask: str, attenuation_limit_db: float | None) -> MaskOptions:
+def mask_options(
+    mask: str, attenuation_limit_db: float | None, link_channels: bool = False
+) -> MaskOptions:
     """Check a caller's options, and put them in the model's terms."""
     if not isinstance(mask, str):
         raise EarmaskError("mask must be 'soft' or 'binary'; earmask.resynthesise applies your own")
@@ -33,14 +35,18 @@ def mask_options(mask: str, attenuation_limit_db: float | None) -> MaskOptions:
     limit_db = math.inf if attenuation_limit_db is None else attenuation_limit_db
     if isinstance(limit_db, str) or not limit_db >= 0:
         raise EarmaskError(f"the attenuation limit must be 0 dB or more, not {limit_db!r}")
-    return MaskOptions(mask == "binary", 10 ** (-limit_db / 20))
+    return MaskOptions(mask == "binary", 10 ** (-limit_db / 20), bool(link_channels))
 
 
 class Stream:
     """One signal's way through a model. Make it with `Enhancer.stream`.
 
-    `latency_ms` is the longest that a sample waits between `push` and being returned, not counting
-    computation or the caller's own block size. Streams share no state with one another.
+    Streams share no state with one another.
+
+    Attributes:
+        latency_ms: The longest that a sample waits between `push` and being returned, not
+            counting computation or the caller's own block size.
+        lag_samples: The output comes in pieces that end this far before the end of a 10 ms hop.
     """
 
     def __init__(
@@ -51,18 +57,21 @@ class Stream:
         mask: str = "soft",
         attenuation_limit_db: float | None = None,
         on_mask: Callable[[Tensor], object] | None = None,
+        link_channels: bool = False,
     ) -> None:
         self._model, self._device, self._on_mask = model, device, on_mask
-        self._rate = checked_rate(sample_rate)
-        runner = StatefulRunner if model.can_stream else WindowedRunner
-        self._runner = runner(model, mask_options(mask, attenuation_limit_db))
+        self._rate = rate = checked_rate(sample_rate)
+        options = mask_options(mask, attenuation_limit_db, link_channels)
+        runner = (StatefulRunner if model.can_stream else WindowedRunner)(model, options)
+        bridge = None if rate == SAMPLE_RATE else RateBridge(rate, model.filterbank, options)
+        self._runner = ResampledRunner(runner, bridge) if bridge else runner
+        self.lag_samples = bridge.lag_samples if bridge else 0
+        model_s = (model.delay_samples + model.step_samples) / SAMPLE_RATE
+        self.latency_ms = 1000 * (model_s + 2 * self.lag_samples / rate)
+        self._block_frames, self._is_linked = block_frames(device), options.linked
         self._form: Form | None = None
         self._is_flushed = False
         self._received = self._sent = self._mask_frames = 0
-        is_native = self._rate == SAMPLE_RATE
-        self._bridge = None if is_native else RateBridge(self._rate, model.filterbank)
-        model_s = (model.delay_samples + model.step_samples) / SAMPLE_RATE
-        self.latency_ms = 1000 * (model_s + (self._bridge.delay_s if self._bridge else 0))
 
     def push(self, block: Any) -> Any:
         """Take (samples,) or (channels, samples); return the samples now finished, perhaps none."""
@@ -83,13 +92,14 @@ class Stream:
         self._form, self._is_flushed = form, is_last
         self._received += audio.shape[1]
 
-        frames = _BLOCK_FRAMES[self._device.type] // len(audio) // 16 * 16
-        frames = min(max(frames, 64), _MAX_CHANNEL_FRAMES)
+        # Two linked channels share the network, which takes most of the time and memory.
+        rows = max(len(audio) // 2, 1) if self._is_linked else len(audio)
+        frames = min(max(self._block_frames // rows // 16 * 16, 64), MOST_CHANNEL_FRAMES)
         *parts, rest = audio.split(frames * self._rate // FRAME_RATE, dim=1)
         output = audio.new_empty(len(audio), self._received - self._sent)
         filled = 0
         for part in (*parts, rest):
-            with as_prepared(self._model, self._device):
+            with as_prepared(self._device):
                 finished = self._advance(part, is_last and part is rest)
             finished = finished[:, : output.shape[1] - filled]
             output[:, filled : filled + finished.shape[1]] = finished
@@ -99,23 +109,21 @@ class Stream:
 
     @torch.inference_mode()
     def _advance(self, audio: Tensor, is_last: bool) -> Tensor:
-        bridge = self._bridge
         if is_last:
-            audio = pad(audio, (0, self._silence_to_flush(audio.shape[1])))
-        finished = self._runner.advance(bridge.down(audio) if bridge else audio, is_last)
+            audio = pad(audio, (0, self._silence_to_flush()))
+        finished = self._runner.advance(audio, is_last)
         if finished is None:
             return audio[:, :0]
         if self._on_mask:
             rows = finished.mask[:, : self._received * FRAME_RATE // self._rate - self._mask_frames]
             self._mask_frames += rows.shape[1]
-            self._on_mask(rows)
-        return bridge.up(finished) if bridge else finished.audio
+            self._on_mask(rows.expand(len(audio), -1, -1))
+        return finished.audio
 
-    def _silence_to_flush(self, last_samples: int) -> int:
-        """Enough to outlast the latency, and to make the last block a round number of steps."""
+    def _silence_to_flush(self) -> int:
+        """Enough to outlast the latency, and to end on a round number of steps."""
         step_s = self._model.step_samples / SAMPLE_RATE
-        waiting_s = self._runner.pending.shape[1] / SAMPLE_RATE + last_samples / self._rate
-        steps = math.floor((waiting_s + self.latency_ms / 1000) / step_s)
-        block_s = -(-steps // _STEP_MULTIPLE) * _STEP_MULTIPLE * step_s
-        silence_s = max(block_s - waiting_s, self.latency_ms / 1000)
-        return math.ceil(silence_s * self._rate)
+        steps = math.floor((self._received / self._rate + self.latency_ms / 1000) / step_s)
+        end_s = -(-steps // _STEP_MULTIPLE) * _STEP_MULTIPLE * step_s
+        until_round = math.ceil(end_s * self._rate) + self.lag_samples - self._received
+        return max(until_round, math.ceil(self.latency_ms / 1000 * self._rate))

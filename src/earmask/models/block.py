@@ -11,7 +11,7 @@ from earmask._core.state import State
 from earmask._core.tensors import constant
 
 HEARD_SAMPLES = 512  # what a forecast is made from
-_FORECAST_FFT_SIZE = 768
+_FORECAST_FFT_SIZE = 1024
 _QUEFRENCIES = 200  # resolves the harmonics of any pitch above 80 Hz
 _OFFSET_HOPS = 12
 
@@ -19,8 +19,15 @@ _OFFSET_HOPS = 12
 class Block:
     """Whole hops of 16 kHz audio, (batch, 160 · frames), and the state of their stream."""
 
-    def __init__(self, samples: Tensor, state: State) -> None:
-        self.samples, self.state = samples, state
+    def __init__(self, samples: Tensor, state: State, linked: bool = False) -> None:
+        self.samples, self.state, self._linked = samples, state, linked
+
+    def pooled(self, power: Tensor) -> Tensor:
+        """The mean over linked channels, of anything that has no sign.
+
+        Averaging powers, not waveforms, means that channels in opposite phase cannot cancel.
+        """
+        return power.mean(0, keepdim=True) if self._linked and len(power) > 1 else power
 
     @cached_property
     def with_forecast(self) -> Tensor:
@@ -59,7 +66,7 @@ def _predicted_hop(heard: Tensor) -> Tensor:
     window = tapered_window(heard, HEARD_SAMPLES, HEARD_SAMPLES - 64, 64)
     power = torch.view_as_real(torch.fft.rfft(heard * window, size)).square()
     power = power[..., 0] + power[..., 1]
-    log_power = (power / (power.mean(2, keepdim=True) + 1e-30) + 1e-4).log()
+    log_power = (power / power.mean(2, keepdim=True).clamp_min(1e-30) + 1e-4).log()
     cepstrum = torch.fft.irfft(torch.complex(log_power, torch.zeros_like(log_power)), size)
     log_colour = torch.fft.rfft(cepstrum * _causal_lifter(cepstrum))
     magnitude, cos, sin = log_colour.real.exp(), log_colour.imag.cos(), log_colour.imag.sin()

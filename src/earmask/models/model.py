@@ -21,10 +21,17 @@ from earmask.models.registry import FEATURES, FILTERS, NETWORKS
 
 
 class MaskOptions(NamedTuple):
-    """`binary` keeps or drops each unit. No amplitude is scaled by less than `floor`."""
+    """How a mask is made and applied.
+
+    Attributes:
+        binary: Keep or drop each unit.
+        floor: No amplitude is scaled by less than this.
+        linked: The rows are channels of one recording. They share one mask and one filter.
+    """
 
     binary: bool = False
     floor: float = 0.0
+    linked: bool = False
 
 
 SOFT = MaskOptions()
@@ -112,7 +119,7 @@ class MaskModel(nn.Module):
                 follows silence.
             options: How the mask is applied.
         """
-        source = self.prepare_block(block, State() if state is None else state)
+        source = self.prepare_block(block, State() if state is None else state, options.linked)
         outputs = self.run_network(self.extract_features(source), source.state)
         return self.apply_outputs(block, source, outputs, options)
 
@@ -129,10 +136,11 @@ class MaskModel(nn.Module):
         tail = self.delay_samples
         return pad(clips, (0, tail + -(clips.shape[1] + tail) % self.step_samples))
 
-    def prepare_block(self, block: Tensor, state: State) -> Block:
+    def prepare_block(self, block: Tensor, state: State, linked: bool = False) -> Block:
         """The first stage of `forward`."""
         with torch.autocast(block.device.type, enabled=False):
-            return Block(without_dc(block, state) if self.config.remove_dc else block, state)
+            samples = without_dc(block, state) if self.config.remove_dc else block
+        return Block(samples, state, linked)
 
     def extract_features(self, block: Block) -> Tensor:
         """The second stage. It works in float32, and ends in the network's number format."""

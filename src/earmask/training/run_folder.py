@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from earmask._core.atomic import write_text
+from earmask._core.atomic import remove_abandoned, write_text
 from earmask._core.errors import EarmaskError
 from earmask.training.config import JobConfig
 from earmask.training.resuming import CONFIG_FILE, as_yaml
@@ -41,8 +41,7 @@ class RunFolder:
         except Timeout:
             raise EarmaskError(f"{self._path}: another job is running in this folder") from None
         self._check_unused()
-        for leftover in self._path.glob(".earmask-*.ckpt"):
-            leftover.unlink()
+        remove_abandoned(self._path)
         write_text(self._path / CONFIG_FILE, as_yaml(self._config))
         if looped_noise:
             (self._path / "noise.wav").write_bytes(looped_noise.read_bytes())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool1d
 
 from earmask._core.errors import check_choice, check_range
 from earmask._core.state import State
@@ -23,9 +24,15 @@ def recent_means(
     """The means of (batch, frames, n) over the sounding frames of each span; 0 if it has none."""
     longest = max(spans)
     weighted = state.with_past(name, torch.cat([values * sounding, sounding], dim=2), longest)
-    # In float32 the difference of two running sums would depend on where the block began.
-    running = weighted.cumsum(1, dtype=torch.float64)
-    sums = [(running[:, longest:] - running[:, longest - n : -n]).to(values.dtype) for n in spans]
+    if values.shape[1] == 1:  # a stream's usual step
+        sums = [weighted[:, -n:].sum(1, keepdim=True) for n in spans]
+    elif torch.compiler.is_exporting():  # browsers lack float64
+        sums = [n * avg_pool1d(weighted[:, longest - n + 1 :].mT, n, 1).mT for n in spans]
+    else:
+        # In float32 the difference of two running sums would depend on where the block began.
+        running = weighted.cumsum(1, dtype=torch.float64)
+        ends, dtype = running[:, longest:], values.dtype
+        sums = [(ends - running[:, longest - n : -n]).to(dtype) for n in spans]
     return [total[..., :-1] / total[..., -1:].clamp_min(1) for total in sums]
 
 

@@ -84,14 +84,14 @@ class PaperFeatures(nn.Module):
     def _statics(self, block: Block) -> tuple[Tensor, Tensor]:
         margin = ENVELOPE_MARGIN_SAMPLES
         samples = block.state.with_past("input", block.samples, HOP_SAMPLES + margin)
-        power = power_spectra(samples[:, margin:], FRAME_SAMPLES)
+        power = block.pooled(power_spectra(samples[:, margin:], FRAME_SAMPLES))
         level, sounding = self.recent.overall(power, block.state)
         statics = []
         if "ams" in self.sets:
-            statics.append(modulation_spectra(envelope(samples.abs())) / level.sqrt())
+            statics.append(modulation_spectra(envelope(block.pooled(samples.abs()))) / level.sqrt())
         if "rasta_plp" in self.sets:
             statics.append(rasta_plp_of(power.div_(level).add_(_FLOOR), sounding, block.state))
         if "mfcc" in self.sets:
             emphasised = power_spectra(pre_emphasised(samples[:, margin - 1 :]), FRAME_SAMPLES)
-            statics.append(mfcc_of(emphasised.div_(level).add_(_FLOOR)))
+            statics.append(mfcc_of(block.pooled(emphasised).div_(level).add_(_FLOOR)))
         return torch.cat(statics, dim=2), sounding

@@ -61,11 +61,11 @@ class SpectralFeatures(nn.Module):
         else:
             samples = state.with_past("input", block.samples, FFT_SIZE - HOP_SAMPLES)
             frames = samples.unfold(1, FFT_SIZE, HOP_SAMPLES)
-        power = frame_powers(frames[..., -FRAME_SAMPLES:])
+        power = block.pooled(frame_powers(frames[..., -FRAME_SAMPLES:]))
         level, sounding = self.recent.overall(power, state)
         floor = _FLOOR * level
         bands = (power @ _bin_to_band_weights(power, filterbank) + floor).log()
-        bins = frame_powers(frames).add_(floor).log_()
+        bins = block.pooled(frame_powers(frames)).add_(floor).log_()
         usual = self.recent.of_log_powers(bands, sounding, state, "mean")
         views = [
             bands - usual,

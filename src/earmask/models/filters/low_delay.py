@@ -48,7 +48,7 @@ class LowDelayFilter(nn.Module):
         before = after = spectra
         if hints is not None:
             neighbours = self.weights.neighbours(spectra, state)
-            weights = self.weights(neighbours, gains, hints, state)
+            weights = self.weights(neighbours, gains, hints, block)
             earlier = state.delayed("resynthesis.weights", weights.transpose(1, 2), 1)
             before = self.weights.corrected(spectra, neighbours, earlier.transpose(1, 2))
             after = self.weights.corrected(spectra, neighbours, weights)

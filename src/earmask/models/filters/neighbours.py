@@ -19,8 +19,9 @@ from earmask._core.tensors import constant
 from earmask.auditory import Filterbank
 from earmask.auditory.resynthesis import band_shares
 from earmask.features.framing import BINS, FFT_SIZE
+from earmask.models.block import Block
 
-_TINY_POWER = 1e-30
+_TINY_POWER = 1e-30  # a floor and not a term, as ONNX's optimiser drops a term so near to 0
 Complex = tuple[Tensor, Tensor]  # the real and imaginary parts, which every runtime can multiply
 
 
@@ -88,16 +89,16 @@ class NeighbourWeights(nn.Module):
             torch.cat([real * sin + imaginary * cos, beside[:, :, :, 1]], dim=1),
         )
 
-    def forward(self, neighbours: Complex, gains: Tensor, hints: Tensor, state: State) -> Tensor:
+    def forward(self, neighbours: Complex, gains: Tensor, hints: Tensor, block: Block) -> Tensor:
         """The weights, (batch, 2 · neighbours, frames, bins), with the real parts first.
 
         `gains` is (batch, frames, bands), and `hints`, (batch, frames, n · bands), sets the number
         format in which the layers work.
         """
-        dtype = hints.dtype
+        dtype, state = hints.dtype, block.state
         by_band = torch.cat([gains.to(dtype), hints], dim=2).unflatten(2, (-1, gains.shape[2]))
         by_bin = by_band @ _bands_to_bins(hints, self.filterbank, self.bins)
-        seen = self._seen(*neighbours).to(dtype).permute(0, 2, 3, 1)
+        seen = self._seen(*neighbours, block).to(dtype).permute(0, 2, 3, 1)
         x = linear(torch.cat([seen, by_bin.mT], dim=3), self.entry.weight.to(dtype))
         x = x + self.position.view(self.bins, -1).to(dtype)
         for index, layer in enumerate(self.layers):
@@ -108,17 +109,18 @@ class NeighbourWeights(nn.Module):
         weights = linear(x.relu(), self.head.weight.to(dtype), self.head.bias.to(dtype))
         return weights.permute(0, 3, 1, 2).contiguous().float()
 
-    def _seen(self, real: Tensor, imaginary: Tensor) -> Tensor:
+    def _seen(self, real: Tensor, imaginary: Tensor, block: Block) -> Tensor:
         """The neighbours relative to their own level and the bin's phase, and the bin's level."""
         own = slice(self.frame_offsets.index(0), self.frame_offsets.index(0) + 1)
-        power = torch.addcmul(real * real, imaginary, imaginary)
-        local = power.mean(1, keepdim=True) + _TINY_POWER
+        power = block.pooled(torch.addcmul(real * real, imaginary, imaginary))
+        local = power.mean(1, keepdim=True).clamp_min(_TINY_POWER)
         frame = local.mean(3, keepdim=True)
         local = local + 1e-6 * frame  # keeps the rounding noise of empty bins out
         scale = local.rsqrt() * (power[:, own] + 1e-3 * local).rsqrt()
         cos, sin = real[:, own] * scale, imaginary[:, own] * scale
         level = 0.3 * (local / frame).log() + 0.6
-        return torch.cat([real * cos + imaginary * sin, imaginary * cos - real * sin, level], dim=1)
+        turned = real * cos + imaginary * sin, imaginary * cos - real * sin
+        return torch.cat([*map(block.pooled, turned), level], dim=1)
 
     def corrected(self, spectra: Tensor, neighbours: Complex, weights: Tensor) -> Tensor:
         """Add the weighted neighbours to (batch, frames, 257, 2) spectra."""

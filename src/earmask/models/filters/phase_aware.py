@@ -50,7 +50,7 @@ class PhaseAwareFilter(nn.Module):
         spectra = state.delayed("resynthesis.spectra", early, _REACH_FRAMES)
         if hints is not None:
             neighbours = self.weights.neighbours(early, state)
-            weights = self.weights(neighbours, gains, hints, state)
+            weights = self.weights(neighbours, gains, hints, block)
             spectra = self.weights.corrected(spectra, neighbours, weights)
         filtered = torch.view_as_complex(spectra) * method.bin_gains(gains, self.filterbank)
         return overlap_add(method.frames(filtered), state)
