@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint benchmarks gpu
 
 demo: .venv/installed
 	$(BIN)/earmask demo
@@ -19,6 +19,18 @@ benchmarks: .venv/installed-dev
 	$(BIN)/pip install -q --no-deps -r benchmarks/requirements.txt
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/command_line.py
+
+# Where the packages are there already, give their Python: make gpu GPU_PYTHON=python3
+GPU_PYTHON ?= $(BIN)/python
+GPU_OUT ?= gpu-results
+gpu: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),.venv/installed-dev)
+	mkdir -p $(GPU_OUT)
+	$(GPU_PYTHON) -c 'import torch; print(torch.cuda.get_device_name(), torch.__version__)' > $(GPU_OUT)/results.txt
+	status=0; export PYTHONPATH=src:$$PYTHONPATH; \
+	timeout 170 $(GPU_PYTHON) -m pytest -q tests/test_gpu.py >> $(GPU_OUT)/results.txt 2>&1 || status=1; \
+	timeout 290 $(GPU_PYTHON) -m earmask bench --device cuda --budget 0.25 --overwrite -o $(GPU_OUT) \
+		>> $(GPU_OUT)/results.txt 2>&1 || status=1; \
+	cat $(GPU_OUT)/results.txt; exit $$status
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -50,12 +50,40 @@ def test_only_changed_files_are_decoded_again(corpus, tmp_path, monkeypatch, snr
     assert snr_db(old, whole(before[0])) > 70  # a job that is still running keeps its samples
 
 
-def test_a_cut_off_cache_is_mended(corpus, tmp_path, snr_db):
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*.int16", lambda data: data[:150_001]),
+        ("*.int16", lambda data: bytes(len(data))),
+        ("*.int16", lambda data: data[2:] + data[:2]),
+        ("*.json", lambda data: data[:50]),
+        ("*.json", lambda data: b"[1, 2]"),
+        ("*.json", lambda data: data.replace(b"64000", b"null")),
+    ],
+)
+def test_a_damaged_cache_is_rebuilt(corpus, tmp_path, snr_db, pattern, damage):
     (first, *_), _ = clips_of(corpus / "noise", tmp_path)
-    os.truncate(first.store[0], 150_001)
+    (path,) = first.store[0].parent.glob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
     for _ in range(2):
         for clip in clips_of(corpus / "noise", tmp_path)[0]:
             assert snr_db(read_mono(clip.recording.path), whole(clip)) > 70
+
+
+def test_the_cache_is_bounded(corpus, material, tmp_path):
+    def stored_bytes():
+        return sum(path.stat().st_size for path in tmp_path.glob("own/**/*.int16"))
+
+    material(f"data.cache_dir={tmp_path}/own")
+    whole = stored_bytes()
+    for _ in range(4):
+        for path in corpus.glob("noise/fan/*"):
+            path.touch()
+        material(f"data.cache_dir={tmp_path}/own")
+    assert stored_bytes() < 1.3 * whole
+    kept = material(f"data.cache_dir={tmp_path}/own", "data.cache_gb=0", "data.noise=null")
+    assert stored_bytes() == 15 * 48_000 * 2
+    assert kept.train.draw(0, 0, 0).speech.samples.any()
 
 
 def test_bad_files_are_named_and_left_out(corpus, material, caplog):
@@ -90,6 +118,9 @@ def test_librispeech_by_name(corpus, tmp_path):
                 tmp_path / "x.flac", f"LibriSpeech/dev-clean/{number}/7/{number}-7-0000.flac"
             )
     assert [r.group for r in list_recordings("librispeech:dev-clean", tmp_path)] == ["19", "26"]
+    shutil.rmtree(tmp_path / "LibriSpeech/dev-clean/26")  # as if the extraction had stopped here
+    (tmp_path / "dev-clean.extracted").unlink()
+    assert len(list_recordings("librispeech:dev-clean", tmp_path)) == 2
     with pytest.raises(EarmaskError, match="librispeech:dev-dirty"):
         list_recordings("librispeech:dev-dirty", tmp_path)
 

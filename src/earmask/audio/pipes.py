@@ -113,7 +113,7 @@ def standard_input(raw: AudioInfo | None) -> Iterator[PipeReader]:
     with os.fdopen(os.dup(STDIN), "rb") as pipe:
         reader = PipeReader(pipe, raw)
         is_live = not reader.info.samples and not pipe.seekable()
-        with stopping_gently(reader.stop) if is_live else nullcontext():
+        with stopping_gently(lambda _: reader.stop()) if is_live else nullcontext():
             yield reader
 
 

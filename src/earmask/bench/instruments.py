@@ -14,6 +14,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
+from earmask._core.devices import without_tf32
+
 # The argument counts the calls, so that each can take another input.
 Work = Callable[[int], object]
 _WARM_UP_CALLS = 2
@@ -98,7 +100,8 @@ def matrix_flops_per_s(device: torch.device, precision: str, budget_s: float) ->
     side = 8192 if device.type == "cuda" else 1024
     a, b = (30 * torch.randn(2, side, side, device=device)).to(getattr(torch, precision))
     multiply = torch._int_mm if precision == "int8" else torch.mm
-    return 2 * side**3 / times_s(lambda _: multiply(a, b), device, budget_s).min()
+    with without_tf32(device):
+        return 2 * side**3 / times_s(lambda _: multiply(a, b), device, budget_s).min()
 
 
 def memory_bytes_per_s(device: torch.device, budget_s: float) -> float:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from earmask._core.atomic import write_figure, write_json
 from earmask.bench.suite import Measurement
 
-_LAYOUT = "{:<12}{:<12}{:<9}{:>13}{:>10}{:>8}{:>9}{:>12}{:>9}{:>9}{:>9}"
+_LAYOUT = "{:<14}{:<12}{:<9}{:>13}{:>10}{:>8}{:>9}{:>12}{:>9}{:>9}{:>9}"
 HEADER = _LAYOUT.format(
     *("stage", "model", "format", "clips", "ms a call", "p99", "ms/s", "× real time"),
     *("peak MB", "ceiling", "SNR dB"),
@@ -47,7 +47,9 @@ def write_plot(path: Path, rows: Sequence[Measurement], conditions: Mapping[str,
     axes = figure.subplots()
     labels = [" ".join(filter(None, (row.stage, row.model, row.precision))) for row in rows]
     names = sorted(set(labels), key=labels.index)
-    sizes = [_clips(row) if row.stage not in ("stream", "training") else row.stage for row in rows]
+    sizes = [
+        _clips(row) if row.p99_ms is None and row.stage != "training" else row.stage for row in rows
+    ]
     for size in dict.fromkeys(sizes):
         dots = [i for i in range(len(rows)) if sizes[i] == size]
         speeds = [rows[i].times_real_time for i in dots]

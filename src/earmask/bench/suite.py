@@ -1,20 +1,26 @@
 """Every workload over models, precisions, batch sizes and clip lengths."""
 
-import os
 import platform
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from earmask import __version__
+from earmask._core.devices import usable_cores
 from earmask._core.grid import SAMPLE_RATE
 from earmask.bench import instruments, workloads
 from earmask.inference import Enhancer, load
+from earmask.inference.export import export_onnx
 from earmask.inference.precision import fast_precisions
+from earmask.models.checkpoint import load_model
+
+_GPU_BATCH_FACTOR = 16
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Suite:
         batches: Sequence[int],
         lengths_s: Sequence[float],
         training: bool,
+        onnx_rates: Sequence[int] = (),
     ) -> Iterator[Measurement]:
         """Without `precisions`, each model runs in all that the device has in hardware."""
         exact = {name: load(name, self.device, "float32") for name in names}
@@ -72,8 +79,12 @@ class Suite:
                     elif name == "network" or not is_repeat:
                         yield self._row(name, stage, model.name, batch, length_s)
         yield from (self._streaming(model) for model in models if model.module.can_stream)
-        if training:
-            yield from map(self._training, exact)
+        for name, model in exact.items():
+            yield from (
+                self._exported(name, rate) for rate in onnx_rates if model.module.can_stream
+            )
+        for model in exact.values() if training else ():
+            yield from self._training(model)
 
     def _median_ms(self, stage: workloads.Stage) -> float:
         return 1000 * float(np.median(instruments.times_s(stage, self.device, self.budget_s)))
@@ -127,12 +138,22 @@ class Suite:
         step_s = model.module.step_samples / SAMPLE_RATE
         return Measurement("stream", model.name, model.precision, 1, step_s, median_ms, p99_ms)
 
-    def _training(self, name: str) -> Measurement:
+    def _training(self, model: Enhancer) -> Iterator[Measurement]:
         from earmask.bench.training import training_step_s  # Lightning is slow to load
 
-        batch = 256 if self.device.type == "cuda" else 4
-        step_s, audio_s = training_step_s(name, self.device, batch, 4 * self.budget_s)
-        return Measurement("training", name, "auto", batch, audio_s, 1000 * step_s)
+        # The recipes' batches suit a CPU, so a GPU is also timed with one that can fill it.
+        for factor in (1, _GPU_BATCH_FACTOR) if self.device.type == "cuda" else (1,):
+            step_s, batch, audio_s = training_step_s(model, factor, 4 * self.budget_s)
+            yield Measurement("training", model.name, "auto", batch, audio_s, 1000 * step_s)
+
+    def _exported(self, name: str, rate: int) -> Measurement:
+        with tempfile.TemporaryDirectory() as folder:
+            report = export_onnx(load_model(name)[0], Path(folder, "model.onnx"), rate)
+        step_s, stage = report.step_ms / 1000, f"onnx {rate / 1000:g} kHz"
+        times_ms = report.median_ms, report.p99_ms
+        return Measurement(
+            stage, name, "float32", 1, step_s, *times_ms, snr_to_float32_db=report.agreement_db
+        )
 
     def conditions(self) -> dict[str, Any]:
         """The hardware, the versions, and the ceilings measured so far."""
@@ -142,7 +163,7 @@ class Suite:
             "gpu": torch.cuda.get_device_name(self.device) if on_gpu else None,
             "cpu": torch.cpu.get_capabilities()["cpu_name"],
             "cpu_instructions": torch.backends.cpu.get_cpu_capability(),
-            "cores": os.cpu_count(),
+            "cores": usable_cores(),
             "threads": torch.get_num_threads(),
             "system": platform.platform(),
             "python": platform.python_version(),

@@ -13,6 +13,8 @@ from earmask._core.state import State
 from earmask.audio import find_audio, read_mono
 from earmask.auditory import cochleagram
 from earmask.inference import Enhancer
+from earmask.inference.precision import as_prepared
+from earmask.inference.stream import MOST_CHANNEL_FRAMES
 from earmask.metrics import lwhf
 from earmask.models.block import Block
 from earmask.resources import SAMPLE_DIR
@@ -29,8 +31,9 @@ class Stage:
     precision: str = "float32"
 
     def __call__(self, call: int) -> object:
-        with torch.no_grad():
-            return self.run(*self.inputs[call % len(self.inputs)])
+        inputs = self.inputs[call % len(self.inputs)]
+        with torch.no_grad(), as_prepared(inputs[0].device):
+            return self.run(*inputs)
 
 
 @cache
@@ -68,7 +71,9 @@ def model_stages(model: Enhancer, sets: list[tuple[Tensor, ...]]) -> dict[str, S
         return module.extract_features(module.prepare_block(block, State()))
 
     def network(inputs: Tensor) -> Tensor:
-        return module.run_network(inputs, State())
+        state, pieces = State(), inputs.split(MOST_CHANNEL_FRAMES, dim=1)
+        outputs = [module.run_network(piece, state) for piece in pieces]
+        return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
 
     def resynthesis(block: Tensor, outputs: Tensor) -> Tensor:
         return module.apply_outputs(block, Block(block, State()), outputs).audio

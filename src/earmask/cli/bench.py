@@ -27,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_list(parser, "--batch", type=options.positive_int, metavar="N", help="clips a call")
     options.add_list(parser, "--seconds", type=float, metavar="S", help="clip lengths")
     add("--budget", type=float, default=0.5, metavar="S", help="a measurement (default: 0.5)")
+    options.add_list(
+        parser,
+        "--onnx",
+        type=int,
+        metavar="HZ",
+        help="also export each model at these rates, and time a step",
+    )
     add("--no-training", action="store_true", help="leave out the training steps")
     outputs.add_folder(parser, _OWN_FOLDER, "replace an earlier benchmark in the -o given")
 
@@ -57,7 +64,9 @@ def run(args: argparse.Namespace) -> int:
     suite = Suite(device, args.budget)
     rows: list[Measurement] = []
     names, precisions = args.model or shipped_names(), args.precision and [args.precision]
-    for row in suite.rows(names, precisions, batches, lengths_s, not args.no_training):
+    for row in suite.rows(
+        names, precisions, batches, lengths_s, not args.no_training, args.onnx or ()
+    ):
         print(output.line(row) if rows else f"{output.HEADER}\n{output.line(row)}", flush=True)
         rows.append(row)
     conditions = suite.conditions()

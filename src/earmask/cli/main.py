@@ -41,6 +41,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (EarmaskError, OSError) as error:
         say(f"error: {error}")
         return 1
+    except (MemoryError, RuntimeError) as error:
+        # torch is not imported here, and on a CPU it raises a plain RuntimeError.
+        if "MemoryError" not in type(error).__name__ and "allocate memory" not in str(error):
+            raise
+        say("error: out of memory; use a smaller batch or shorter clips, or free the device")
+        return 1
     except KeyboardInterrupt as interruption:
         if message := str(interruption):
             say(message)

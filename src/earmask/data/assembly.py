@@ -13,7 +13,7 @@ import numpy as np
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.audio import write_audio
-from earmask.data.cache import Clip, load_clips
+from earmask.data.cache import Clip, load_clips, trim_cache
 from earmask.data.config import DataConfig, MixingConfig
 from earmask.data.corpus import split
 from earmask.data.noises import LOOP_SAMPLES
@@ -110,6 +110,8 @@ def assemble(data: DataConfig, mixing: MixingConfig) -> TrainingData:
         "valid_noise": valid_noise,
         "voices": voices,
     }
+    in_use = {clip.store[0] for part in (*parts.values(), rooms, bystanders) for clip in part}
+    trim_cache(cache_dir / "corpora", 1e9 * data.cache_gb, in_use)
     assembled = TrainingData(
         MixtureSampler(mixing, samples, speech, noise, rooms, twins, voices),
         MixtureSampler(plain, samples, valid_speech, valid_noise, twins=valid_twins),

@@ -1,13 +1,15 @@
 """Recordings decoded once to 16 kHz mono, in a file that is mapped rather than loaded.
 
-Each source has a folder with `index.json` and a file of 16-bit samples. Samples are only ever
-appended, so a running job is not disturbed when another finds that the corpus has changed.
+Each source has a folder with an index and a store of 16-bit samples. A store is only ever appended
+to or deleted, so a running job, which has it mapped, is not disturbed when the corpus changes.
 """
 
 import hashlib
 import json
 import os
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,6 +29,7 @@ from earmask.data.sources import Recording
 FULL_SCALE = 32767
 _SILENT_RMS = 1e-6
 _FILES_AT_ONCE = 16
+_INDEX, _LOCK = "clips.json", "lock"
 
 
 @cache
@@ -64,20 +67,34 @@ def load_clips(
     """Decode what is new or changed. Returns the usable clips, and why each other file is not."""
     folder = cache_dir / hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    store, index_path = folder / "samples.int16", folder / "index.json"
     stamps = [_stamp(recording) for recording in recordings]
-    with FileLock(folder / "lock"):
-        index = _read_index(index_path, store)
+    with FileLock(folder / _LOCK):
+        store, index = _usable_store(folder, stamps)
         new = {s: one for s, one in zip(stamps, recordings, strict=True) if s not in index}
-        known = len(index)
         try:
             faults = _append(new, store, index)
         finally:  # an interrupted job keeps what it has decoded
-            if len(index) > known:
-                write_json(index_path, index)
+            if new:
+                write_json(folder / _INDEX, {"store": store.name, "clips": index})
+        os.utime(store)  # its time says when it was last used
         place = store, store.stat().st_size // 2
+        if place[1]:
+            _mapped(*place)
     pairs = zip(recordings, stamps, strict=True)
-    return [Clip(one, place, *index[stamp]) for one, stamp in pairs if stamp in index], faults
+    return [Clip(one, place, *index[stamp][:4]) for one, stamp in pairs if stamp in index], faults
+
+
+def trim_cache(cache_dir: Path, most_bytes: float, in_use: Collection[Path]) -> None:
+    """Delete the stores that were used longest ago, until the cache is no larger than that."""
+    stores = sorted((path.stat().st_mtime, path) for path in cache_dir.glob("*/*.int16"))
+    excess = sum(path.stat().st_size for _, path in stores) - most_bytes
+    for _, path in stores:
+        if excess > 0 and path not in in_use:
+            # Another job may be decoding there or, on Windows, have the store open.
+            with suppress(OSError), FileLock(path.with_name(_LOCK), timeout=0):
+                size = path.stat().st_size
+                path.unlink()
+                excess -= size
 
 
 def _stamp(recording: Recording) -> str:
@@ -91,12 +108,29 @@ def _stamp(recording: Recording) -> str:
     return "|".join(parts)
 
 
-def _read_index(path: Path, store: Path) -> dict[str, Any]:
-    """Stamp -> [offset, samples, scale, rms], for the entries that the store really holds."""
-    if not (path.exists() and store.exists()):
-        return {}
-    index, held = json.loads(path.read_text()), store.stat().st_size // 2
-    return {stamp: entry for stamp, entry in index.items() if entry[0] + entry[1] <= held}
+def _usable_store(folder: Path, stamps: list[str]) -> tuple[Path, dict[str, Any]]:
+    """The store and its index: stamp -> [offset, samples, scale, rms, place of the peak].
+
+    A store that is damaged, or mostly holds files that have since changed, is begun anew.
+    """
+    with suppress(AttributeError, IndexError, KeyError, OSError, TypeError, ValueError):
+        contents = json.loads((folder / _INDEX).read_bytes())
+        store, known = folder / Path(contents["store"]).name, contents["clips"]
+        index = {stamp: known[stamp] for stamp in stamps if stamp in known}
+        samples = np.memmap(store, np.int16, "r")
+        offsets, lengths, scales, rms, peaks = np.array(list(index.values()), float).T
+        is_intact = (
+            (offsets + lengths <= len(samples)).all()
+            and (scales * rms > 0).all()
+            # Each recording was scaled so that its peak is full scale.
+            and (np.abs(samples[(offsets + peaks).astype(int)]) == FULL_SCALE).all()
+        )
+        if is_intact and lengths.sum() >= len(samples) / 2:
+            return store, index
+    for path in folder.glob("*.int16"):
+        with suppress(OSError):
+            path.unlink()
+    return folder / f"{os.urandom(6).hex()}.int16", {}
 
 
 def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]) -> list[str]:
@@ -106,7 +140,6 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
         ThreadPoolExecutor(usable_cores()) as pool,
         Progress("decoding", len(stamps)) as progress,
     ):
-        file.write(bytes(file.tell() % 2))  # a killed job may have left half a sample
         for first in range(0, len(stamps), _FILES_AT_ONCE):
             batch = stamps[first : first + _FILES_AT_ONCE]
             for stamp, job in [(s, pool.submit(_decode, recordings[s])) for s in batch]:
@@ -116,7 +149,13 @@ def _append(recordings: dict[str, Recording], store: Path, index: dict[str, Any]
                     faults.append(str(error))
                 else:
                     file.write(samples.data)
-                    index[stamp] = [file.tell() // 2 - len(samples), len(samples), scale, rms]
+                    index[stamp] = [
+                        file.tell() // 2 - len(samples),
+                        len(samples),
+                        scale,
+                        rms,
+                        int(np.abs(samples).argmax()),
+                    ]
                 progress.update()
     return faults
 

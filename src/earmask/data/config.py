@@ -51,11 +51,13 @@ class DataConfig:
     shuffle_steps: int = 16  # a frame-wise network's steps share out the frames of this many
     workers: int | str = "auto"
     cache_dir: str = field(default_factory=_usual_cache_dir)
+    cache_gb: float = 50  # beyond this, the corpora that were used longest ago leave the cache
 
     def __post_init__(self) -> None:
         check_range("data.batch_size", self.batch_size, 1, 4096)
         check_range("data.shuffle_steps", self.shuffle_steps, 1, 100)
         check_range("data.valid_mixtures", self.valid_mixtures, 1, 10**6)
+        check_range("data.cache_gb", self.cache_gb, 0.0, 1e6)
         check_range("data.clip_s", self.clip_s, 1.0, 60)
         check_range("data.valid_share", self.valid_share, 0.001, 0.5)
         check_choice("data.looped_noise", self.looped_noise, (None, *NOISE_KINDS))

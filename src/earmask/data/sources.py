@@ -1,6 +1,8 @@
 """Ways to name a corpus: a folder, a file, a table, a LibriSpeech subset, or paired folders."""
 
 import os
+import shutil
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,10 +77,20 @@ def _librispeech(subset: str, download_dir: Path) -> Path:
     # Imported late: beside a CPU-only torch, importing torchaudio fails.
     from torchaudio.datasets import LIBRISPEECH
 
+    if Path(subset).name != subset:
+        raise EarmaskError(f"{LIBRISPEECH_PREFIX}{subset}: is not the name of a subset")
+    folder = download_dir / "LibriSpeech" / subset
+    archive, finished = (download_dir / f"{subset}.{end}" for end in ("tar.gz", "extracted"))
     download_dir.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(download_dir / "lock"):  # every rank of a job comes here
+            # torchaudio takes any folder for a whole one, even if its extraction was cut short.
+            if archive.is_file() and not finished.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+            if not folder.exists():
+                finished.unlink(missing_ok=True)
             LIBRISPEECH(download_dir, subset, download=True)
-    except (OSError, RuntimeError, ValueError) as error:
+            finished.touch()
+    except (EOFError, OSError, RuntimeError, ValueError, tarfile.TarError) as error:
         raise EarmaskError(f"{LIBRISPEECH_PREFIX}{subset}: {error}") from error
-    return download_dir / "LibriSpeech" / subset
+    return folder

@@ -136,4 +136,6 @@ def load_model(source: str | Path) -> tuple[MaskModel, dict[str, Any]]:
         raise EarmaskError(f"{path}: its weights do not fit the model that it describes") from error
     if not all(value.sum().isfinite() for value in model.state_dict().values()):
         raise EarmaskError(f"{path}: some weights are NaN or infinite")
+    if any(value.le(0).any() for name, value in weights.items() if name.endswith(".std")):
+        raise EarmaskError(f"{path}: its feature statistics have a spread of 0")
     return model, contents["earmask"].get("record", {})

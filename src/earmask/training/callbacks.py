@@ -5,7 +5,6 @@ import math
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from earmask._core.errors import EarmaskError
 from earmask._core.interrupts import stopping_gently
 from earmask._core.progress import Progress
 from earmask.models import checkpoint
+from earmask.training import cluster
 from earmask.training.config import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,12 @@ class Budget(Callback):
         self.max_steps, self.max_s = max_steps, max_s
         self.elapsed_s = self.progress = 0.0
         self.was_stopped = False
-        self._stop, self._handlers = Event(), ExitStack()
+        self._signals: list[int] = []
+        self._handlers = ExitStack()
+
+    @property
+    def should_requeue(self) -> bool:
+        return any(number in cluster.requeue_signals() for number in self._signals)
 
     def state_dict(self) -> dict[str, Any]:
         return {"elapsed_s": self.elapsed_s}
@@ -44,7 +49,9 @@ class Budget(Callback):
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._start_s = time.monotonic() - self.elapsed_s
         self._update(trainer)
-        self._handlers.enter_context(stopping_gently(self._stop.set))
+        self._handlers.enter_context(
+            stopping_gently(self._signals.append, cluster.requeue_signals())
+        )
 
     def on_train_end(self, *_: Any) -> None:
         self._handlers.close()
@@ -57,11 +64,11 @@ class Budget(Callback):
 
     def _update(self, trainer: Trainer) -> None:
         if trainer.world_size == 1:
-            self.elapsed_s, self.was_stopped = time.monotonic() - self._start_s, self._stop.is_set()
+            self.elapsed_s, self.was_stopped = time.monotonic() - self._start_s, bool(self._signals)
         elif trainer.global_step % _STEPS_BETWEEN_CLOCKS == 0:
             # Ranks must agree on the rate and on the last step, but agreeing makes a GPU wait.
             self.elapsed_s = trainer.strategy.broadcast(time.monotonic() - self._start_s)
-            self.was_stopped = trainer.strategy.reduce_boolean_decision(self._stop.is_set(), False)
+            self.was_stopped = trainer.strategy.reduce_boolean_decision(bool(self._signals), False)
         self.progress = max(trainer.global_step / self.max_steps, self.elapsed_s / self.max_s)
         trainer.should_stop |= self.progress >= 1 or self.was_stopped
 
@@ -99,7 +106,7 @@ class CheckpointSaver(Callback):
                 f"Any earlier checkpoints are in {self.run_dir}"
             )
         merit = module.scores[self.measure] * (-1 if self.measure in LOWER_IS_BETTER else 1)
-        if merit > self.best:
+        if merit > self.best and not trainer.strategy.broadcast(module.has_diverged):
             self.best, self.best_step = merit, trainer.global_step
             if trainer.is_global_zero:
                 checkpoint.save(self.run_dir / checkpoint.BEST, module.model, module.record_now())

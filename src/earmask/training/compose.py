@@ -20,7 +20,7 @@ from earmask.data.config import SOURCES, USUAL_NOISE_KINDS
 from earmask.data.sources import LIBRISPEECH_PREFIX
 from earmask.models import checkpoint
 from earmask.resources import CONF_DIR
-from earmask.training import presets
+from earmask.training import cluster, presets
 from earmask.training.config import BUDGETS, PARTS, JobConfig
 from earmask.training.overrides import PATH_KEYS, Setting, parse
 from earmask.training.resuming import CONFIG_FILE, check_same_job, saved_settings
@@ -35,6 +35,11 @@ OmegaConf.register_new_resolver("paper_criterion_db", paper_criterion_db, replac
 
 
 def new_run_dir() -> Path:
+    """A Slurm job's folder is named after it, so that it finds the folder again when requeued."""
+    if (job := cluster.job_id()) and (
+        cluster.was_requeued() or not Path(f"runs/slurm-{job}").exists()
+    ):
+        return Path(f"runs/slurm-{job}")
     return Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
 
 
@@ -89,7 +94,10 @@ def _is_choice(setting: Setting) -> bool:
 
 def _resumed(paths: dict[str, Any]) -> Settings | None:
     """The settings of the job that `resume=` names, if it has begun. This sets its `run_dir`."""
-    if not (resume := paths.pop("resume", None)):
+    resume = paths.pop("resume", None)
+    if not resume and cluster.was_requeued():  # the same command is to go on where it stopped
+        resume = paths["run_dir"] = paths.get("run_dir") or str(new_run_dir())
+    if not resume:
         return None
     folder = Path(resume).expanduser()
     folder = folder.parent if folder.is_file() else folder

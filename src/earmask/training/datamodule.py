@@ -3,14 +3,18 @@
 import itertools
 import math
 import os
+import shutil
 import signal
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -20,12 +24,14 @@ from earmask.data.assembly import TrainingData, assemble
 from earmask.data.config import DataConfig, MixingConfig
 from earmask.data.mixing import Draws, Mixtures, draw_batch, mix
 from earmask.data.sampler import MixtureSampler
-from earmask.training import presets
+from earmask.training import cluster, presets
 from earmask.training.config import JobConfig, TrainerConfig
 
 Key = tuple[int, range]  # an epoch, and indices within it
 _VALIDATION_SEED = 2**32  # no job's seed
 _MAX_WORKERS = 6
+_SHARED_MEMORY = "/dev/shm"
+_BYTES_A_SAMPLE = 8  # two 16-bit sources, sped up, with their rooms
 _STATISTICS_S = 600  # of training mixtures, on which the features' statistics are measured
 
 
@@ -52,11 +58,13 @@ class _Step(NamedTuple):
 
 
 class _Draws(Dataset[Draws]):
-    def __init__(self, sampler: MixtureSampler, seed: int) -> None:
-        self.sampler, self.seed = sampler, seed
+    def __init__(self, sampler: MixtureSampler, seed: int, as_arrays: bool = False) -> None:
+        self.sampler, self.seed, self.as_arrays = sampler, seed, as_arrays
 
     def __getitem__(self, key: Key) -> Draws:
-        return draw_batch(self.sampler, self.seed, *key)
+        draws = draw_batch(self.sampler, self.seed, *key)
+        # A worker sends tensors through shared memory, and arrays through a pipe.
+        return apply_to_collection(draws, Tensor, Tensor.numpy) if self.as_arrays else draws
 
 
 class MixtureDataModule(LightningDataModule):
@@ -154,15 +162,17 @@ class _TrainingSteps:
             trainer.global_step * trainer.accumulate_grad_batches, parts
         )
         loader = DataLoader(
-            _Draws(self._module.corpora.train, self._module.seed),
+            _Draws(self._module.corpora.train, self._module.seed, not self._fits_shared_memory()),
             None,
+            collate_fn=_as_it_is,
             sampler=map(self._key, itertools.count(first_pool * parts, parts)),
             num_workers=self._workers(),
             pin_memory=self._is_on_gpu,
             worker_init_fn=_outlive_signals,
             generator=torch.Generator(),  # leaves the caller's random numbers alone
         )
-        for draws in loader:
+        for fetched in loader:
+            draws = apply_to_collection(fetched, np.ndarray, torch.from_numpy)
             for part in range(first_part, parts):
                 yield _Step(draws if part == first_part else None, part, parts)
             first_part = 0
@@ -172,6 +182,15 @@ class _TrainingSteps:
         epoch, step_in_epoch = divmod(step, self._module.steps_per_epoch)
         first = (step_in_epoch * trainer.world_size + trainer.global_rank * self._parts) * size
         return epoch, range(first, first + self._parts * size)
+
+    def _fits_shared_memory(self) -> bool:
+        """Docker gives a container only 64 MB unless it is asked for more."""
+        if not Path(_SHARED_MEMORY).is_dir():
+            return True
+        mixtures = self._parts * self._module.config.batch_size
+        pool_bytes = mixtures * self._module.corpora.train.samples * _BYTES_A_SAMPLE
+        in_flight = (2 * self._workers() + 2) * self._module.trainer.num_devices
+        return in_flight * pool_bytes < shutil.disk_usage(_SHARED_MEMORY).free
 
     def _workers(self) -> int:
         if isinstance(workers := self._module.config.workers, int):
@@ -209,7 +228,11 @@ class _ValidationSteps:
             yield _Step(self._draws[0, indices or range(1)], parts=int(bool(indices)))
 
 
+def _as_it_is(draws: Any) -> Any:
+    return draws
+
+
 def _outlive_signals(_worker: int) -> None:
     """The job needs its workers until it has saved itself, and then shuts them down."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, *cluster.requeue_signals()):
         signal.signal(number, signal.SIG_IGN)

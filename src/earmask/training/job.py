@@ -16,6 +16,7 @@ from lightning.pytorch import Callback, Trainer
 from earmask._core.errors import EarmaskError
 from earmask.data.assembly import TrainingData
 from earmask.models import checkpoint
+from earmask.training import cluster
 from earmask.training.callbacks import Budget, CheckpointSaver, ProgressReporter
 from earmask.training.config import JobConfig
 from earmask.training.datamodule import MixtureDataModule
@@ -61,9 +62,20 @@ def train(config: JobConfig, callbacks: Sequence[Callback] = (), quiet: bool = F
             trainer.fit(module, data, ckpt_path=last, weights_only=True)
         except SystemExit:  # how Lightning answers an interruption that cannot wait
             raise KeyboardInterrupt(f"stopped without a new checkpoint; {advice}") from None
+        except (torch.OutOfMemoryError, MemoryError):
+            raise EarmaskError(
+                "out of memory; lower data.batch_size, data.clip_s or data.shuffle_steps"
+            ) from None
         if budget.was_stopped and budget.progress < 1:
             log.info("saved step %d", trainer.global_step)
+            if budget.should_requeue and folder:
+                cluster.requeue()
             raise KeyboardInterrupt(f"stopped; {advice}" if folder and not quiet else "")
+        if module.has_diverged:
+            cause = f"training diverged by step {trainer.global_step}; lower optimizer.lr"
+            if saver.best == -math.inf:
+                raise EarmaskError(cause)
+            log.warning("%s", cause)
         if not module.scores:
             log.info("nothing to do: the budget counts all attempts, so raise it to go on")
         elif config.init and saver.best_step == 0:

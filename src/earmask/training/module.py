@@ -22,6 +22,8 @@ from earmask.training.losses import is_per_frame, loss_of
 from earmask.training.optimizers import OPTIMIZERS, ScheduledOptimizer
 from earmask.training.validation import ValidationMetrics
 
+_SATURATED_LOGIT = 40  # the sigmoid's slope is then below anything that could train
+
 
 class MaskEstimator(LightningModule):
     """Trains a `MaskModel`. With no arguments, that is the system of Healy et al. (2014).
@@ -91,6 +93,7 @@ class MaskEstimator(LightningModule):
         self.record: dict[str, Any] = {
             "config": {**asdict(config.model), "loss": config.loss, "optimizer": config.optimizer}
         }
+        self.has_diverged = False  # whether that validation's mask was saturated or constant
         self.seed: int | None = None  # with one, dropout depends on the step alone
         self.budget_progress: Callable[[], float] | None = None
         self._pool: TrainingBatch | None = None
@@ -225,6 +228,8 @@ class MaskEstimator(LightningModule):
             self.metrics.update(batch)
             if batch_idx == 0:
                 self.example = batch.mask[0], batch.ibm[0]
+                is_stuck = (batch.mask.amax(1) - batch.mask.amin(1)).max() < 1e-6
+                self.has_diverged = bool(is_stuck or batch.logits.abs().median() > _SATURATED_LOGIT)
 
     def on_validation_epoch_end(self) -> None:
         self.scores = self.metrics.compute_and_reset()

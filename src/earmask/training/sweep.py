@@ -4,11 +4,11 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from earmask._core.interrupts import stopping_gently
 from earmask.models import checkpoint
+from earmask.training import cluster
 from earmask.training.compose import configure, new_run_dir
 from earmask.training.overrides import combinations
 
@@ -31,16 +31,18 @@ class Sweep:
 
     def run(self, number: int) -> bool:
         """Whether the job succeeded. It gets a process, which it restarts for further devices."""
-        stopped = Event()
+        received: list[int] = []
         command = [sys.executable, "-m", "earmask", "train", *self._options, *self.commands[number]]
 
-        def stop() -> None:
-            stopped.set()
+        def stop(number: int) -> None:
+            received.append(number)
             job.terminate()
 
-        with subprocess.Popen(command) as job, stopping_gently(stop):
+        with subprocess.Popen(command) as job, stopping_gently(stop, cluster.requeue_signals()):
             job.wait()
-        if stopped.is_set():
+        if set(received) & set(cluster.requeue_signals()):
+            cluster.requeue()
+        if received:
             raise KeyboardInterrupt(f"stopped; to continue, repeat this with resume={self.root}")
         return job.returncode == 0
 

@@ -1,6 +1,7 @@
 """Lightning's `Trainer`, as a job's settings describe it."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,26 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ModelSummary, ProgressBar
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.strategies import DDPStrategy
 
 from earmask._core.devices import checked_device, has_bfloat16
 from earmask._core.errors import EarmaskError
+from earmask.training import cluster
 from earmask.training.callbacks import AtomicCheckpointIO
 from earmask.training.config import JobConfig
+
+
+class _Slurm(SLURMEnvironment):
+    """`--ntasks` is accepted, since the number of tasks has been checked already."""
+
+    @staticmethod
+    def _validate_srun_variables() -> None:
+        pass
 
 
 def build_trainer(config: JobConfig, callbacks: Sequence[Callback]) -> Trainer:
@@ -31,7 +46,12 @@ def build_trainer(config: JobConfig, callbacks: Sequence[Callback]) -> Trainer:
         precision = "bf16-mixed" if has_bfloat16(device) else "32-true"
     arguments = {key: _instantiated(key, value) for key, value in settings.arguments.items()}
     devices = settings.devices
-    if (len(devices) if isinstance(devices, list) else devices) != 1 or settings.num_nodes != 1:
+    count = len(devices) if isinstance(devices, list) else devices
+    if count in ("auto", -1):
+        count = torch.cuda.device_count() if device.type == "cuda" else 1
+    if not isinstance(count, int):
+        raise EarmaskError(f"trainer.devices is {devices!r}, not a number, a list or auto")
+    if count != 1 or settings.num_nodes != 1:
         arguments.setdefault("strategy", DDPStrategy(broadcast_buffers=False))
 
     # Each attempt at a job logs to a folder of its own, so that none overwrites another's.
@@ -46,6 +66,9 @@ def build_trainer(config: JobConfig, callbacks: Sequence[Callback]) -> Trainer:
     }
     for key, members in own.items():
         members += _as_list(key, arguments.pop(key, None))
+    if "SLURM_NTASKS" in os.environ and not TorchElasticEnvironment.detect():
+        is_external = cluster.slurm_starts_processes(count, settings.num_nodes)
+        own["plugins"].append(_Slurm(auto_requeue=False) if is_external else LightningEnvironment())
 
     def has(kind: type) -> bool:
         return any(isinstance(callback, kind) for callback in own["callbacks"])
@@ -56,7 +79,8 @@ def build_trainer(config: JobConfig, callbacks: Sequence[Callback]) -> Trainer:
         "enable_checkpointing": has(Checkpoint),
         "enable_progress_bar": has(ProgressBar),
         "enable_model_summary": has(ModelSummary),
-        "default_root_dir": run_dir,
+        # Under Slurm, Lightning would resume from any hpc_ckpt_*.ckpt that it finds here.
+        "default_root_dir": run_dir / "logs" / attempt,
     }
     try:
         # To Lightning the job is one endless epoch: `Budget` ends it, and our epochs are steps.
