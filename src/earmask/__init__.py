@@ -15,7 +15,7 @@ if TYPE_CHECKING:
         subbands,
     )
     from earmask.inference import load
-    from earmask.metrics import lwhf
+    from earmask.metrics import lwhf, register_measure
     from earmask.models import register_network
     from earmask.training import register_loss
 
@@ -29,6 +29,7 @@ __all__ = [
     "load",
     "lwhf",
     "register_loss",
+    "register_measure",
     "register_network",
     "resynthesise",
     "study",
@@ -43,6 +44,7 @@ _HOMES = {
     "load": "inference",
     "lwhf": "metrics",
     "register_loss": "training",
+    "register_measure": "metrics",
     "register_network": "models",
     "subbands": "auditory",
 }

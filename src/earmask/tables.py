@@ -25,6 +25,13 @@ _SEPARATORS = "\t;,"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _DECIMAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_STYLES = {"plain": "plain", "markdown": "pipe", "latex": "latex_raw"}
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*"}  # at the start of a row, these would extend the \\\\
+    | {mark: f"${code}$" for mark, code in zip("<>|±′", ("<", ">", "|", r"\pm", "'"), strict=True)}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+)
 
 _Record = tuple[int, list[str]]
 
@@ -126,7 +133,7 @@ def read_table(
     With `bare_list`, a file that has no header is one value a line, under `required[0]`.
     """
     path = Path(path)
-    text = _read_text(path)
+    text = read_text(path)
 
     def names(cells: list[str]) -> list[str]:
         typed = list(map(column_name, cells))
@@ -167,13 +174,25 @@ def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
     write_text(path, text.getvalue())
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of cells as lines for a terminal: labels to the left, and the rest to the right."""
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(
-        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-        for label, *cells in rows
-    )
+def formatted(rows: Sequence[Sequence[str]], style: str = "plain") -> str:
+    """A header and rows of text, for a terminal ("plain"), "markdown" or "latex".
+
+    Labels go to the left and the rest to the right. No cell can act as markup.
+    """
+    from tabulate import tabulate
+
+    rows = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
+    if style == "markdown":
+        rows = [[re.sub(r"([\\`*_\[\]<>|$&~#!])", r"\\\1", cell) for cell in row] for row in rows]
+    elif style == "latex":
+        rows = [[cell.translate(_LATEX) for cell in row] for row in rows]
+    alignment = ["left", *["right"] * (len(rows[0]) - 1)] if rows[1:] else None
+    return tabulate(rows[1:], rows[0], _STYLES[style], colalign=alignment, disable_numparse=True)
+
+
+def format_p(p: float) -> str:
+    """A p-value as papers print it."""
+    return "–" if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def first_few(items: Sequence[str], most: int, rest: str = "…") -> list[str]:
@@ -181,7 +200,7 @@ def first_few(items: Sequence[str], most: int, rest: str = "…") -> list[str]:
     return [*items[:most], *([rest.format(len(items) - most)] if len(items) > most else [])]
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise EarmaskError(f"{path}: no such file")
     if path.stat().st_size > MAX_TABLE_BYTES:

@@ -16,7 +16,7 @@ import torch
 import earmask
 from earmask.audio import read_mono, write_audio
 from earmask.cli.main import main
-from earmask.evaluation import pairing, report
+from earmask.evaluation import clips, report
 from earmask.evaluation.systems import unique_labels
 from earmask.metrics import count_units, si_sdr
 
@@ -37,7 +37,7 @@ def folders(tmp_path, monkeypatch, speech, noise):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(report, "_image", lambda figure, description: "")
+    monkeypatch.setattr(report, "figure_url", lambda figure: "")
 
 
 def add_pair(name, speech, noise, rate=16000):
@@ -152,7 +152,7 @@ def test_a_set_with_nothing_scorable_still_reports(speech):
 
 
 def test_bad_files_are_named_and_the_rest_scored(speech, noise, no_pictures, capsys, monkeypatch):
-    monkeypatch.setattr(pairing, "LONGEST_CLIP_S", 4)
+    monkeypatch.setattr(clips, "LONGEST_CLIP_S", 4)
     for name in ("lonely", "cut", "fast", "junk", "nan", "twin", "skipped"):
         add_pair(name, speech, noise)
     add_pair("endless", speech.repeat(2), noise.repeat(2))

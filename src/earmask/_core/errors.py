@@ -29,3 +29,13 @@ def nearest(word: str, candidates: Collection[str]) -> str:
     near = [one for one in candidates if one.endswith(f".{word}")]
     near = near or get_close_matches(word, list(candidates), 1, 0.8)
     return f"did you mean {near[0]}?" if near else ""
+
+
+def require(feature: str, extra: str, *modules: str) -> None:
+    """Refuse to go on without the packages of one of earmask's extras."""
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, modules)):
+        raise EarmaskError(
+            f"{feature} needs the {extra} extra: pip install '.[{extra}]' in a clone"
+        )

@@ -3,10 +3,9 @@
 Within one small operation, torch's threads gain little, and they stall on a busy machine.
 """
 
-import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -32,15 +31,6 @@ def cores_from_torch() -> Iterator[int]:
 def torch_pool(workers: int) -> ThreadPoolExecutor:
     """Threads in which torch keeps to one core each."""
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
-
-
-def process_pool() -> Executor:
-    """For work that holds Python's lock. Ctrl-C is left to this process."""
-    # The standard pool's processes would run the caller's script again.
-    from loky import ProcessPoolExecutor
-
-    cores, ignore = min(torch.get_num_threads(), _MOST_CORES), (signal.SIGINT, signal.SIG_IGN)
-    return ProcessPoolExecutor(cores, initializer=signal.signal, initargs=ignore)
 
 
 def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from earmask._core.errors import EarmaskError
+
 Audio = NDArray[np.float32]  # (channels, samples), with full scale at ±1
 Blocks = Iterator[Audio]
 
@@ -52,6 +54,7 @@ SAMPLE_BYTES = {name: bits // 8 for name, bits in PCM_BITS.items()} | {
     "ALAW": 1,
 }
 MOST_CHANNELS = 256
+MIN_RATE, MAX_RATE = 8_000, 192_000
 _PCM_16_PEAK = 1 - 2.0**-15
 
 
@@ -84,6 +87,16 @@ class Damage(NamedTuple):
 
     start_s: float
     end_s: float
+
+
+def checked_rate(sample_rate: float) -> int:
+    if np.ndim(sample_rate) or isinstance(sample_rate, str | None):
+        raise EarmaskError(f"the sample rate is a {type(sample_rate).__name__}, not a number")
+    if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate != int(sample_rate):
+        raise EarmaskError(
+            f"the sample rate is {sample_rate} Hz, not a whole number from {MIN_RATE} to {MAX_RATE}"
+        )
+    return int(sample_rate)
 
 
 def quantise(audio: Audio, encoding: str) -> tuple[np.ndarray, int]:

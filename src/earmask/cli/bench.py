@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if not 0 < args.budget <= 60:
         raise EarmaskError(f"--budget is {args.budget}, not above 0 and up to 60 s")
     outputs.claim(args.out, _FILES, args.overwrite or args.out is _OWN_FOLDER)
-    args.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder fails before the work
+    outputs.prepare(args.out)
     json_path, plot_path = (args.out / name for name in _FILES)
 
     from earmask.bench import output

@@ -29,5 +29,5 @@ def add_commands(
                 action="append",
                 default=[],
                 metavar="FILE",
-                help="a Python file or module that registers your own network or loss",
+                help="a Python file or module that registers your own network, loss or measure",
             )

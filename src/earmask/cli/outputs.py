@@ -2,12 +2,13 @@
 
 import math
 import sys
+import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
-from earmask.tables import aligned
+from earmask.tables import formatted
 
 _EARLIER = "replace earlier results"
 
@@ -33,6 +34,15 @@ def claim(
             raise EarmaskError(f"{path}: already exists; add --overwrite to replace it")
 
 
+def prepare(folder: Path) -> None:
+    """Make a folder and try it, so that one which cannot be written fails before the work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise EarmaskError(f"{folder}: cannot be written: {error.strerror}") from error
+
+
 def say(message: str) -> None:
     """An error, a warning or a notice, apart from the results."""
     print(f"earmask: {message}", file=sys.stderr)
@@ -47,4 +57,4 @@ def show(rows: Iterable[Mapping[str, object]]) -> None:
         return str(value)
 
     rows = list(rows)
-    print(aligned([list(rows[0]), *(list(map(text, row.values())) for row in rows)]))
+    print(formatted([list(rows[0]), *(list(map(text, row.values())) for row in rows)]))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from earmask.evaluation.measures import MEASURES
 from earmask.evaluation.summary import ScoreTable
 from earmask.evaluation.systems import IDEAL_BINARY, IDEAL_RATIO, UNPROCESSED
+from earmask.metrics.table import MEASURES
 
 CHARTED = ("stoi", "si_sdr_db", "hit_fa", "lwhf")
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

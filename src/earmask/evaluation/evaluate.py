@@ -2,20 +2,22 @@
 
 import statistics
 from collections.abc import Iterator, Mapping
-from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import SAMPLE_RATE
 from earmask._core.progress import Progress
-from earmask._core.threads import map_on_cores, process_pool
+from earmask._core.threads import map_on_cores
 from earmask.audio import write_audio
 from earmask.data.pairing import printable
+from earmask.evaluation.comparisons import Comparison
 from earmask.evaluation.mixtures import MIXTURE_NAME, Mixture, MixtureSet
-from earmask.evaluation.scoring import Result, delay_samples, score_mixture
+from earmask.evaluation.scoring import Result, Scorer, delay_samples
 from earmask.evaluation.summary import Summary, summarise
 from earmask.evaluation.systems import System, run_systems
+from earmask.metrics.table import Measure
 
 DELAY_PROBES = 15
 
@@ -26,11 +28,13 @@ _Scored = tuple[list[Result], dict[str, int]]  # with each system's delay, if it
 class Evaluation:
     mixtures: MixtureSet  # those that were scored
     systems: Mapping[str, System]
+    measures: Mapping[str, Measure]
     lc_db: float
     results: list[Result]
     summary: Summary
     problems: list[str]  # files that were left out
     warnings: list[str]
+    comparisons: list[Comparison] = field(default_factory=list)
 
     def undefined(self) -> dict[str, dict[str, list[str]]]:
         """The mixtures that lack a score, by reason, each with the systems concerned."""
@@ -47,7 +51,7 @@ def evaluate(
     problems: list[str],
     *,
     lc_db: float,
-    with_pesq: bool,
+    scorer: Scorer,
 ) -> Evaluation:
     """Score the systems and the baselines, showing progress.
 
@@ -66,12 +70,11 @@ def evaluate(
         found = {
             label: delay_samples(outputs[label].audio, mixture.clean)
             for label, probes in delays.items()
-            if len(probes) < DELAY_PROBES and mixture.clean.any()
+            if len(probes) < DELAY_PROBES and mixture.clean is not None and mixture.clean.any()
         }
-        return score_mixture(name, mixture, outputs, ideals, pesq_processes), found
+        return scorer.score(name, mixture, outputs, ideals), found
 
     with (
-        process_pool() if with_pesq else nullcontext() as pesq_processes,
         closing(map_on_cores(score, _made(mixtures, "scoring", problems))) as outcomes,
     ):
         for outcome in outcomes:
@@ -92,9 +95,9 @@ def evaluate(
         if probes and (delay := statistics.median_low(probes[:DELAY_PROBES]))
     ]
     scored = {result.mixture: mixtures[result.mixture] for result in results}
-    summary = summarise(results, measured_snr=not results[0].noise)
+    summary = summarise(results, measured_snr=not results[0].noise, measures=scorer.measures)
     problems = sorted(set(problems))  # a bad utterance fails at every SNR
-    return Evaluation(scored, systems, lc_db, results, summary, problems, warnings)
+    return Evaluation(scored, systems, scorer.measures, lc_db, results, summary, problems, warnings)
 
 
 def save_mixtures(mixtures: MixtureSet, folder: Path, problems: list[str]) -> int:
@@ -104,6 +107,7 @@ def save_mixtures(mixtures: MixtureSet, folder: Path, problems: list[str]) -> in
     """
     written = set()
     for name, mixture in _made(mixtures, "writing", problems):
+        assert mixture.clean is not None
         write_audio(folder / "clean" / f"{name}.wav", mixture.clean, SAMPLE_RATE)
         write_audio(folder / "noisy" / f"{name}.wav", mixture.noisy.audio, SAMPLE_RATE)
         written.add(name)

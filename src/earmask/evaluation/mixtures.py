@@ -33,12 +33,16 @@ MAX_CORRELATION = 0.2
 
 @dataclass(frozen=True)
 class Mixture:
-    """`noise` is None, and `snr_db` NaN, if the noisy speech is not the clean speech plus noise."""
+    """`noise` is None, and `snr_db` NaN, if the noisy speech is not the clean speech plus noise.
 
+    `path` is the file beside which a transcript may lie.
+    """
+
+    path: Path
     utterance: str
     noise_name: str
     snr_db: float
-    clean: Tensor
+    clean: Tensor | None
     noisy: Waveform
     noise: Tensor | None
 
@@ -89,7 +93,7 @@ def mixed_set(
             peak = float(torch.maximum(speech.abs(), (speech + noise).abs()).max())
             speech, noise = (part * min(1, MAX_PEAK / peak) for part in (speech, noise))
         noisy = Waveform(speech + noise, SAMPLE_RATE, len(speech))
-        return Mixture(utterance, noise_name, snr_db, speech, noisy, noise)
+        return Mixture(path, utterance, noise_name, snr_db, speech, noisy, noise)
 
     mixtures: MixtureSet = {}
     for turn, (noise_name, whole_noise) in enumerate(noises):
@@ -110,12 +114,22 @@ def paired_set(clean_dir: Path, noisy_dir: Path, problems: list[str]) -> Mixture
         noisy = read_clip(noisy_path, like=clean)
         speech, noise = clean.audio, noisy.audio - clean.audio
         if abs(speech @ noise) > MAX_CORRELATION * speech.norm() * noise.norm():
-            return Mixture(name, "", math.nan, speech, noisy, None)
+            return Mixture(clean_paths[name], name, "", math.nan, speech, noisy, None)
         snr_db = float(20 * torch.log10(speech.norm() / noise.norm()))
-        return Mixture(name, "", snr_db, speech, noisy, noise)
+        return Mixture(clean_paths[name], name, "", snr_db, speech, noisy, noise)
 
     noisy_paths = partners(clean_paths, noisy_dir, problems)
     return {name: partial(pair, name, path) for name, path in noisy_paths.items()}
+
+
+def noisy_set(noisy_dir: Path, problems: list[str]) -> MixtureSet:
+    """Recordings that have no clean version."""
+
+    def alone(name: str, path: Path) -> Mixture:
+        return Mixture(path, name, "", math.nan, None, read_clip(path), None)
+
+    files = named_files(noisy_dir, problems)
+    return {name: partial(alone, name, path) for name, path in files.items()}
 
 
 def _with_sound(

@@ -1,43 +1,40 @@
-"""An evaluation as a terminal table, a CSV file of every score, and a JSON summary."""
+"""An evaluation as a terminal table, a CSV file of every score, a JSON summary and paper tables."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from earmask import __version__
-from earmask._core.atomic import write_json
+from earmask._core.atomic import write_json, write_text
+from earmask.evaluation import layout
 from earmask.evaluation.evaluate import Evaluation
-from earmask.evaluation.measures import MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.scoring import Result
 from earmask.evaluation.summary import ScoreTable
 from earmask.metrics import MaskCounts
-from earmask.tables import aligned, first_few, write_table
+from earmask.tables import first_few, formatted, write_table
 
-TERMINAL_MEASURES = (*SIGNAL_MEASURES, "hit_fa", "lwhf", "r1", "r2")
 NAMES_SHOWN = 3
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def present(table: ScoreTable, keys: Iterable[str]) -> list[str]:
-    """Those of the measures `keys` that some system has."""
-    return [key for key in keys if any(key in row for row in table.values())]
-
-
 def terminal_table(evaluation: Evaluation) -> str:
-    """The overall scores, and under them whatever was counted apart."""
-    table, total = evaluation.summary.overall, len(evaluation.mixtures)
-    keys = present(table, TERMINAL_MEASURES)
-    rows = [[counted(total, "mixture"), *(f"{MEASURES[key].label} " for key in keys)]]
+    """The overall scores, the comparisons, and whatever was counted apart."""
+    table, total, measures = (
+        evaluation.summary.overall,
+        len(evaluation.mixtures),
+        evaluation.measures,
+    )
+    keys = layout.present(table, layout.main_measures(evaluation))
+    rows = [[layout.counted(total, "mixture"), *(measures[key].label for key in keys)]]
     for system, row in table.items():
         cells = {
-            key: MEASURES[key].format(estimate.value) + ("*" if estimate.scored < total else " ")
+            key: measures[key].format(estimate.value) + "*" * (estimate.scored < total)
             for key, estimate in row.items()
         }
         rows.append([system, *(cells.get(key, "") for key in keys)])
-    lines = [aligned(rows)]
+    lines = [formatted(rows)]
+    if evaluation.comparisons:
+        title = f"Difference from {evaluation.comparisons[0].baseline}:"
+        lines += ["", title, formatted(layout.comparison_rows(evaluation))]
     if undefined := evaluation.undefined():
         lines += ["", "* Undefined scores are counted apart, not averaged in:"]
     for reason, mixtures in undefined.items():
@@ -46,10 +43,22 @@ def terminal_table(evaluation: Evaluation) -> str:
     return "\n".join(lines)
 
 
+def write_paper_tables(path: Path, evaluation: Evaluation, style: str) -> None:
+    """The overall scores and the comparisons, as "markdown" or "latex"."""
+    keys = layout.main_measures(evaluation)
+    tables = [layout.score_rows(evaluation, evaluation.summary.overall, keys, gap=" ")]
+    if evaluation.comparisons:
+        tables.append(layout.comparison_rows(evaluation))
+        tables[1][0][2] = f"Difference from {evaluation.comparisons[0].baseline}"
+    write_text(path, "\n\n".join(formatted(rows, style) for rows in tables) + "\n")
+
+
 def write_scores(path: Path, evaluation: Evaluation) -> None:
     """One row for each mixture and system."""
-    keys = present(evaluation.summary.overall, MEASURES)
-    write_table(path, (_row(result, keys) for result in evaluation.results))
+    keys = layout.present(evaluation.summary.overall, evaluation.measures)
+    found = (name for result in evaluation.results for name in result.counts)
+    counts = list(dict.fromkeys([*MaskCounts._fields, *found]))
+    write_table(path, (_row(result, keys, counts) for result in evaluation.results))
 
 
 def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, object]) -> None:
@@ -63,6 +72,10 @@ def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, obj
         "change": _plain(summary.change),
         "by_snr": {f"{snr_db:g}": _plain(table) for snr_db, table in summary.by_snr.items()},
         "by_noise": {noise: _plain(table) for noise, table in summary.by_noise.items()},
+        "comparisons": [
+            {k: None if v != v else v for k, v in one._asdict().items()}
+            for one in evaluation.comparisons
+        ],
         "undefined": evaluation.undefined(),
         "problems": evaluation.problems,
         "warnings": evaluation.warnings,
@@ -70,7 +83,7 @@ def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, obj
     write_json(path, document, allow_nan=False)
 
 
-def _row(result: Result, keys: list[str]) -> dict[str, object]:
+def _row(result: Result, keys: list[str], counts: list[str]) -> dict[str, object]:
     return {
         "mixture": result.mixture,
         "utterance": result.utterance,
@@ -78,7 +91,7 @@ def _row(result: Result, keys: list[str]) -> dict[str, object]:
         "snr_db": _number(result.snr_db),
         "system": result.system,
         **{key: _number(result.scores.get(key, math.nan)) for key in keys},
-        **{key: result.counts.get(key) for key in MaskCounts._fields},
+        **{key: result.counts.get(key) for key in counts},
         "undefined": "; ".join(dict.fromkeys(result.undefined.values())),
     }
 

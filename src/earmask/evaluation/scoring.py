@@ -1,22 +1,23 @@
 """Score every system's output for one mixture, and say why a score is undefined."""
 
 import math
-from collections.abc import Mapping
-from concurrent.futures import Executor
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from earmask import metrics
 from earmask._core.grid import SAMPLE_RATE
+from earmask._core.isolation import run_isolated
 from earmask.auditory import Filterbank
-from earmask.evaluation.measures import MASK_MEASURES, POOLED_MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.mixtures import Mixture
 from earmask.evaluation.systems import IDEAL_BINARY, Ideal, Output
+from earmask.metrics import stoi_and_estoi
 from earmask.metrics.signals import PESQ_LIMIT_S
+from earmask.metrics.table import MEASURES, Case, Measure, intelligibility
+from earmask.metrics.words import Recogniser, transcript_of
 
-SHORTEST_CLIP_S = 0.41  # one segment of STOI
+Audiogram = Mapping[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,42 +31,106 @@ class Result:
     system: str
     scores: dict[str, float]
     undefined: dict[str, str]  # each measure's reason
-    counts: dict[str, int]  # the fields of MaskCounts
+    counts: dict[str, int]  # those of the pooled measures
 
 
-def score_mixture(
-    name: str,
-    mixture: Mixture,
-    outputs: Mapping[str, Output],
-    ideals: Mapping[Filterbank, Ideal],
-    pesq_processes: Executor | None,
-) -> list[Result]:
-    """One result for each of `outputs`. PESQ is scored only if there are processes for it."""
-    unscorable = _unscorable(mixture.clean)
-    estimates = torch.stack([output.audio for output in outputs.values()])
-    signal_scores = _signal_scores(estimates, mixture.clean, pesq_processes)
-    results = []
-    for index, (system, output) in enumerate(outputs.items()):
-        values = {key: float(scores[index]) for key, scores in signal_scores.items()}
-        counts: dict[str, int] = {}
-        if output.mask is not None:
-            values |= dict.fromkeys(MASK_MEASURES, math.nan)
-            if ideals and not unscorable:
-                mask_scores, counts = _mask_scores(
-                    output.mask, output.filterbank, ideals[output.filterbank], mixture.noisy.audio
-                )
-                values |= mask_scores
-            if system == IDEAL_BINARY:
-                del values["ibm_snr_db"]  # infinite by definition
-        undefined = {
-            key: unscorable or _reason(key, value, mixture, output)
-            for key, value in values.items()
-            if unscorable or not math.isfinite(value)
-        }
-        scores = {key: value for key, value in values.items() if key not in undefined}
-        about = (name, mixture.utterance, mixture.noise_name, mixture.snr_db)
-        results.append(Result(*about, system, scores, undefined, counts))
-    return results
+class Scorer:
+    """The measures whose needs an evaluation can meet. Those for listeners come once for each.
+
+    Args:
+        options: The optional measures that were asked for, such as "pesq".
+    """
+
+    def __init__(
+        self,
+        has_clean: bool,
+        options: Collection[str] = (),
+        listeners: Mapping[str, Audiogram] | None = None,
+        recogniser: Recogniser | None = None,
+    ) -> None:
+        met = {"clean": has_clean, "mask": has_clean, "listener": listeners, "words": recogniser}
+        self.measures: dict[str, Measure] = {}
+        self._audiograms: dict[str, Audiogram] = {}
+        self._recogniser = recogniser
+        self._spoken: dict[str, list[str] | None] = {}
+        for key, measure in MEASURES.items():
+            if measure.option not in (None, *options) or not all(map(met.get, measure.needs)):
+                continue
+            if "listener" not in measure.needs:
+                self.measures[key] = measure
+                continue
+            for name, audiogram in (listeners or {}).items():
+                self.measures[f"{key} {name}"] = measure._replace(label=f"{measure.label} {name}")
+                self._audiograms[f"{key} {name}"] = audiogram
+
+    def score(
+        self,
+        name: str,
+        mixture: Mixture,
+        outputs: Mapping[str, Output],
+        ideals: Mapping[Filterbank, Ideal],
+    ) -> list[Result]:
+        """One result for each of `outputs`."""
+        spoken, clean = self._words_spoken(mixture), mixture.clean
+        cases = [
+            Case(one.audio, mixture.noisy.audio, clean, one.mask, filterbank=one.filterbank)
+            for one in outputs.values()
+        ]
+        if clean is not None:  # the work on the clean speech is shared
+            together = stoi_and_estoi(torch.stack([case.audio for case in cases]), clean)
+            for case, scores in zip(cases, zip(*together, strict=True), strict=True):
+                case.results[intelligibility] = scores
+        results = []
+        for system, case in zip(outputs, cases, strict=True):
+            if ideal := ideals.get(case.filterbank):
+                case.ideal_mask, case.loudness_weights = ideal.binary, ideal.weights
+            case.spoken = spoken
+            result = Result(
+                name, mixture.utterance, mixture.noise_name, mixture.snr_db, system, {}, {}, {}
+            )
+            for key, measure in self.measures.items():
+                is_infinite = (system, key) == (IDEAL_BINARY, "ibm_snr_db")  # by definition
+                if not is_infinite and (case.mask is not None or "mask" not in measure.needs):
+                    self._add(result, key, case)
+            results.append(result)
+        return results
+
+    def _add(self, result: Result, key: str, case: Case) -> None:
+        measure = self.measures[key]
+        if reason := _unscorable(measure, case):
+            result.undefined[key] = reason
+            return
+        try:
+            if "words" in measure.needs and case.heard is None and self._recogniser:
+                case.heard = self._recogniser.words_in(case.audio)
+            case.audiogram = self._audiograms.get(key)
+            if measure.is_isolated:
+                value = float(run_isolated(measure.score, replace(case, results={})))
+            else:
+                value = float(measure.score(case))
+            if measure.pooled_from:
+                result.counts.update(case.once(measure.pooled_from))
+        except Exception as error:  # no measure's failure may cost the other results
+            cause = " ".join(str(error).split())[:200] or type(error).__name__
+            result.undefined[key] = f"{measure.label} failed: {cause}"
+            return
+        if math.isfinite(value):
+            result.scores[key] = value
+        else:
+            result.undefined[key] = _reason(key, measure, value, case)
+
+    def _words_spoken(self, mixture: Mixture) -> list[str] | None:
+        """From the utterance's transcript or, if it has none, as recognised in the clean speech."""
+        if not (recogniser := self._recogniser):
+            return None
+        if mixture.utterance not in self._spoken:
+            words = None
+            if (text := transcript_of(mixture.path)) is not None:
+                words = recogniser.words_of(text)
+            elif mixture.clean is not None and len(mixture.clean) > SAMPLE_RATE // 10:
+                words = recogniser.words_in(mixture.clean)
+            self._spoken[mixture.utterance] = words
+        return self._spoken[mixture.utterance]
 
 
 def delay_samples(estimate: Tensor, clean: Tensor) -> int:
@@ -76,49 +141,31 @@ def delay_samples(estimate: Tensor, clean: Tensor) -> int:
     return peak if peak < points // 2 else peak - points
 
 
-def _signal_scores(
-    estimates: Tensor, clean: Tensor, processes: Executor | None
-) -> dict[str, Tensor]:
-    stoi, estoi = metrics.stoi_and_estoi(estimates, clean)
-    scores = {"stoi": stoi, "estoi": estoi, "si_sdr_db": metrics.si_sdr(estimates, clean)}
-    return (scores | {"pesq": metrics.pesq(estimates, clean, processes)}) if processes else scores
+def _unscorable(measure: Measure, case: Case) -> str | None:
+    if len(case.audio) < measure.shortest_s * SAMPLE_RATE:
+        return f"too short: under {measure.shortest_s} s"
+    if case.clean is not None and not case.clean.any():
+        return "the clean speech is silent"
+    if "mask" in measure.needs and case.ideal_mask is None:
+        return "the noisy file is not the clean one plus noise: it is rescaled, delayed or swapped"
+    if "words" in measure.needs and not case.spoken:
+        return "there is no transcript, or it has no words"
+    return None
 
 
-def _mask_scores(
-    mask: Tensor, filterbank: Filterbank, ideal: Ideal, noisy: Tensor
-) -> tuple[dict[str, float], dict[str, int]]:
-    counts = metrics.count_units(mask, ideal.binary)
-    terms = metrics.lwhf_of(mask, ideal.binary, ideal.weights)
-    scores = {"lwhf": terms.score, "r1": terms.r1, "r2": terms.r2}
-    scores |= {key: getattr(counts, key) for key in POOLED_MEASURES}
-    if mask is not ideal.binary:
-        scores["ibm_snr_db"] = metrics.ibm_modulated_snr(mask, ideal.binary, noisy, filterbank)
-    return (
-        {key: float(score) for key, score in scores.items()},
-        {key: int(count) for key, count in counts._asdict().items()},
-    )
-
-
-def _unscorable(clean: Tensor) -> str:
-    if len(clean) < SHORTEST_CLIP_S * SAMPLE_RATE:
-        return f"too short: under {SHORTEST_CLIP_S} s"
-    return "" if clean.any() else "the clean speech is silent"
-
-
-def _reason(key: str, value: float, mixture: Mixture, output: Output) -> str:
+def _reason(key: str, measure: Measure, value: float, case: Case) -> str:
     if math.isinf(value):
         return "infinite: the output is " + ("exact" if value > 0 else "unrelated to the speech")
-    if key not in SIGNAL_MEASURES:
-        if mixture.noise is None:
-            return (
-                "the noisy file is not the clean one plus noise: it is rescaled, delayed or swapped"
-            )
+    if "mask" in measure.needs:
         return "the ideal mask is all zeros or all ones"
-    if not output.audio.any():
+    if not case.audio.any():
         return "the output is silent"
     if key == "pesq":
-        too_long = len(mixture.clean) > PESQ_LIMIT_S * SAMPLE_RATE
-        return f"too long for PESQ: over {PESQ_LIMIT_S} s" if too_long else "PESQ found no speech"
+        if len(case.audio) > PESQ_LIMIT_S * SAMPLE_RATE:
+            return f"too long for PESQ: over {PESQ_LIMIT_S} s"
+        return "PESQ found no speech, or more than its 50 utterances"
     if key == "si_sdr_db":
         return "the clean speech or the output is a constant"
-    return f"too short: under {SHORTEST_CLIP_S} s once silence is removed"
+    if key in ("stoi", "estoi"):
+        return f"too short: under {measure.shortest_s} s once silence is removed"
+    return f"{measure.label} has no value"

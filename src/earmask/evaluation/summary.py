@@ -1,20 +1,17 @@
 """Each system's scores over a group of mixtures, with 95 % confidence intervals."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+import pandas as pd
 from scipy.special import stdtrit
-from torch import Tensor
 
-from earmask.evaluation.measures import MEASURES, POOLED_MEASURES, SIGNAL_MEASURES
 from earmask.evaluation.scoring import Result
 from earmask.evaluation.systems import UNPROCESSED
-from earmask.metrics import MaskCounts
+from earmask.metrics.table import MEASURES, Measure
 
 MOST_SNR_GROUPS = 8
 
@@ -38,98 +35,88 @@ class Summary:
     by_noise: dict[str, ScoreTable]
 
 
-def summarise(results: Sequence[Result], *, measured_snr: bool) -> Summary:
+def summarise(
+    results: Sequence[Result], *, measured_snr: bool, measures: Mapping[str, Measure] = MEASURES
+) -> Summary:
     """Measured SNRs all differ, so they are rounded to a step that leaves a few groups."""
-    by_snr: dict[float, list[Result]] = {}
-    by_noise: dict[str, list[Result]] = {}
-    step = _snr_step({result.snr_db for result in results}) if measured_snr else None
-    for result in results:
-        if math.isfinite(result.snr_db):
-            snr_db = round(result.snr_db / step) * step if step else result.snr_db
-            by_snr.setdefault(snr_db, []).append(result)
-        if result.noise:
-            by_noise.setdefault(result.noise, []).append(result)
+    frame = pd.DataFrame({"result": results})
+    for column in ("system", "noise", "snr_db"):
+        frame[column] = [getattr(result, column) for result in results]
+    snr_db = frame.snr_db.where(np.isfinite(frame.snr_db))
+    step = 2.5  # has both −5, 0, 5 and VoiceBank's 2.5, 7.5, … as centres
+    while measured_snr and (snr_db / step).round().nunique() > MOST_SNR_GROUPS:
+        step *= 2
+    snr_db = (snr_db / step).round() * step + 0 if measured_snr else snr_db
+
+    def table(part: pd.DataFrame) -> ScoreTable:
+        systems = part.groupby("system", sort=False).result
+        return {system: _estimates(list(own), measures) for system, own in systems}
+
+    before = {r.mixture: r.scores for r in results if r.system == UNPROCESSED}
+    others = frame[frame.system != UNPROCESSED].groupby("system", sort=False).result
     return Summary(
-        _table(results),
-        _change(results),
-        {snr_db: _table(by_snr[snr_db]) for snr_db in sorted(by_snr)},
-        {noise: _table(by_noise[noise]) for noise in sorted(by_noise)},
+        table(frame),
+        {system: _changes(list(own), before, measures) for system, own in others},
+        {snr: table(part) for snr, part in frame.groupby(snr_db)},
+        {noise: table(part) for noise, part in frame.groupby("noise") if noise},
     )
 
 
-def _snr_step(snrs_db: set[float]) -> float:
-    step = 2.5  # has both −5, 0, 5 and VoiceBank's 2.5, 7.5, … as centres
-    while len({round(snr / step) for snr in snrs_db if math.isfinite(snr)}) > MOST_SNR_GROUPS:
-        step *= 2
-    return step
+def _applying(results: list[Result], measures: Mapping[str, Measure]) -> list[str]:
+    return [key for key in measures if any(key in r.scores or key in r.undefined for r in results)]
 
 
-def _by_system(results: Iterable[Result]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.system, []).append(result)
-    return groups
-
-
-def _table(results: Sequence[Result]) -> ScoreTable:
-    return {
-        system: {
-            key: _measure(key, own)
-            for key in MEASURES
-            if any(key in result.scores or key in result.undefined for result in own)
-        }
-        for system, own in _by_system(results).items()
-    }
-
-
-def _measure(key: str, results: list[Result]) -> Estimate:
-    if key in POOLED_MEASURES:
-        counts = [(r.utterance, list(r.counts.values())) for r in results if r.counts]
-        return _jackknife(counts, partial(_rate, key))
-    return _mean((r.utterance, r.scores[key]) for r in results if key in r.scores)
-
-
-def _change(results: Sequence[Result]) -> ScoreTable:
-    systems = _by_system(results)
-    before = {result.mixture: result.scores for result in systems.pop(UNPROCESSED)}
-    return {
-        system: {
-            key: _mean(
-                (r.utterance, r.scores[key] - before[r.mixture][key])
-                for r in own
-                if key in r.scores and key in before[r.mixture]
+def _estimates(results: list[Result], measures: Mapping[str, Measure]) -> dict[str, Estimate]:
+    estimates = {}
+    for key in _applying(results, measures):
+        if pool := measures[key].pool:
+            counted = [r for r in results if r.counts and (key in r.scores or "hits" in r.counts)]
+            estimates[key] = _jackknife([(r.utterance, r.counts) for r in counted], pool)
+        else:
+            estimates[key] = _mean(
+                [(r.utterance, r.scores[key]) for r in results if key in r.scores]
             )
-            for key in SIGNAL_MEASURES
-            if key in own[0].scores or key in own[0].undefined
-        }
-        for system, own in systems.items()
+    return estimates
+
+
+def _changes(
+    results: list[Result],
+    before: Mapping[str, Mapping[str, float]],
+    measures: Mapping[str, Measure],
+) -> dict[str, Estimate]:
+    return {
+        key: _mean(
+            [
+                (r.utterance, r.scores[key] - before[r.mixture][key])
+                for r in results
+                if key in r.scores and key in before[r.mixture]
+            ]
+        )
+        for key in _applying(results, measures)
+        if "mask" not in measures[key].needs
     }
 
 
-def _rate(key: str, sums: Tensor) -> Tensor:
-    return getattr(MaskCounts(*sums.unbind(-1)), key)
-
-
-def _mean(values: Iterable[tuple[str, float]]) -> Estimate:
-    rows = [(utterance, (value, 1)) for utterance, value in values]
-    return _jackknife(rows, lambda sums: sums[..., 0] / sums[..., 1])
+def _mean(values: Sequence[tuple[str, float]]) -> Estimate:
+    rows = [(utterance, {"total": value, "count": 1}) for utterance, value in values]
+    return _jackknife(rows, lambda sums: sums["total"] / sums["count"])
 
 
 def _jackknife(
-    rows: Sequence[tuple[str, Sequence[float]]], statistic: Callable[[Tensor], Tensor]
+    rows: Sequence[tuple[str, Mapping[str, float]]], statistic: Callable[[Mapping[str, Any]], Any]
 ) -> Estimate:
-    """A statistic of the column sums, with Student's interval from leaving out each utterance.
+    """A statistic of the rows' sums, with Student's interval from leaving out each utterance.
 
     Mixtures of one utterance are not independent, so they leave together. For a mean with one
     mixture an utterance, this is the usual t interval.
     """
-    if not rows:
+    utterances, values = [name for name, _ in rows], [value for _, value in rows]
+    sums = pd.DataFrame(values, utterances, dtype=float).groupby(level=0).sum()
+    total, count = sums.sum(), len(sums)
+    try:
+        with np.errstate(all="ignore"):
+            value, spread = statistic(total), np.std(np.asarray(statistic(total - sums)))
+    except KeyError:  # no mixture has these counts
         return Estimate(math.nan, math.nan, 0)
-    utterances, values = zip(*rows, strict=True)
-    names, owners = np.unique(utterances, return_inverse=True)
-    count = len(names)
-    sums = torch.zeros(count, len(values[0]), dtype=torch.float64)
-    sums.index_add_(0, torch.from_numpy(owners), torch.tensor(values, dtype=torch.float64))
-    total = sums.sum(0)
-    error = math.sqrt(count - 1) * float(statistic(total - sums).std(correction=0))
-    return Estimate(float(statistic(total)), float(stdtrit(count - 1, 0.975)) * error, len(rows))
+    margin = stdtrit(count - 1, 0.975) * math.sqrt(count - 1) * spread
+    return Estimate(float(value), float(margin), len(rows))

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from earmask._core.errors import EarmaskError
 from earmask._core.grid import BANDS, HOP_SAMPLES, SAMPLE_RATE
 from earmask.auditory import (
     PAPER_FILTERBANK,
@@ -66,8 +68,30 @@ def model_system(model: Enhancer, mask: str) -> System:
 
 
 def folder_system(paths: Mapping[str, Path]) -> System:
-    """Files that another tool enhanced, by mixture name."""
-    return lambda name, mixture: Output(read_clip(paths[name], like=mixture.noisy).audio)
+    """Files that another tool enhanced, by mixture name, each perhaps with a mask beside it."""
+
+    def run(name: str, mixture: Mixture) -> Output:
+        path = paths[name]
+        audio = read_clip(path, like=mixture.noisy).audio
+        places = Path(f"{path}.mask.npy"), path.with_suffix(".mask.npy"), path.with_suffix(".npy")
+        found = next((place for place in places if place.is_file()), None)
+        return Output(audio, found and _read_mask(found, len(audio) // HOP_SAMPLES))
+
+    return run
+
+
+def _read_mask(path: Path, frames: int) -> Tensor:
+    try:
+        mask = np.load(path, mmap_mode="r", allow_pickle=False)
+        is_right_shape = mask.shape in ((frames, BANDS), (1, frames, BANDS))
+        mask = np.array(mask, np.float32) if is_right_shape else mask
+    except (AttributeError, EOFError, OSError, TypeError, ValueError) as error:
+        raise EarmaskError(f"{path}: is not a NumPy array of numbers") from error
+    if not is_right_shape:
+        raise EarmaskError(f"{path}: has the shape {mask.shape}, not ({frames}, {BANDS})")
+    if not ((mask >= 0) & (mask <= 1)).all():
+        raise EarmaskError(f"{path}: a mask's values must lie from 0 to 1")
+    return torch.from_numpy(mask.reshape(frames, BANDS) > 0.5).float()
 
 
 def run_systems(
@@ -80,7 +104,7 @@ def run_systems(
     noisy = mixture.noisy.audio
     outputs = {UNPROCESSED: Output(noisy, torch.ones(len(noisy) // HOP_SAMPLES, BANDS))}
     outputs |= {label: system(name, mixture) for label, system in systems.items()}
-    if mixture.noise is None:
+    if mixture.clean is None or mixture.noise is None:
         return outputs, {}
     ideals = {}
     for filterbank in {output.filterbank for output in outputs.values()}:

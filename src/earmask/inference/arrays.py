@@ -4,25 +4,13 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from earmask._core.errors import EarmaskError
 from earmask._core.tensors import as_numbers, refuse_transposed
 
-MIN_RATE, MAX_RATE = 8_000, 192_000
 _MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in float32
-
-
-def checked_rate(sample_rate: float) -> int:
-    if np.ndim(sample_rate) or isinstance(sample_rate, str | None):
-        raise EarmaskError(f"the sample rate is a {type(sample_rate).__name__}, not a number")
-    if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate != int(sample_rate):
-        raise EarmaskError(
-            f"the sample rate is {sample_rate} Hz, not a whole number from {MIN_RATE} to {MAX_RATE}"
-        )
-    return int(sample_rate)
 
 
 @dataclass(frozen=True)

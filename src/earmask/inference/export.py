@@ -3,7 +3,6 @@
 import logging
 import time
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +10,10 @@ import numpy as np
 import torch
 
 from earmask._core.atomic import atomic_path
-from earmask._core.errors import EarmaskError
+from earmask._core.errors import EarmaskError, require
 from earmask._core.grid import SAMPLE_RATE
 from earmask.audio import read_mono
-from earmask.inference.arrays import checked_rate
+from earmask.audio.formats import checked_rate
 from earmask.inference.graph import Step
 from earmask.inference.stream import Stream, mask_options
 from earmask.models import MaskModel
@@ -34,10 +33,6 @@ class ExportReport(NamedTuple):
     p99_ms: float
 
 
-def can_export() -> bool:
-    return all(map(find_spec, ("onnx", "onnxruntime", "onnxscript")))
-
-
 def export_onnx(
     model: MaskModel,
     path: Path,
@@ -46,8 +41,7 @@ def export_onnx(
     attenuation_limit_db: float | None = None,
 ) -> ExportReport:
     """Write one self-contained file for a float32 model, unless it disagrees with the package."""
-    if not can_export():
-        raise EarmaskError("ONNX export needs: pip install onnx onnxruntime onnxscript")
+    require("ONNX export", "export", "onnx", "onnxruntime", "onnxscript")
     options = mask_options(mask, attenuation_limit_db)
     step = Step(model.eval().requires_grad_(False), checked_rate(rate), options).eval()
     graph = _with_any_number_of_steps(_traced(step), step).SerializeToString()

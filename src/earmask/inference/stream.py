@@ -11,7 +11,8 @@ from torch.nn.functional import pad
 from earmask._core.devices import block_frames
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import FRAME_RATE, SAMPLE_RATE
-from earmask.inference.arrays import Form, checked_rate, validate_audio
+from earmask.audio.formats import checked_rate
+from earmask.inference.arrays import Form, validate_audio
 from earmask.inference.precision import as_prepared
 from earmask.inference.rate_bridge import RateBridge
 from earmask.inference.resampled import ResampledRunner

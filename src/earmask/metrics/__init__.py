@@ -17,6 +17,7 @@ from earmask.metrics.lwhf import (
     unit_weights,
 )
 from earmask.metrics.masks import MaskCounts, count_units, ibm_modulated_snr
+from earmask.metrics.predictors import dnsmos, haspi, hasqi
 from earmask.metrics.signals import pesq, si_sdr
 from earmask.metrics.stft_grid import (
     resynthesise_stft,
@@ -24,21 +25,27 @@ from earmask.metrics.stft_grid import (
     stft_frequencies_hz,
     stft_power,
 )
+from earmask.metrics.table import Case, register_measure
 
 __all__ = [
+    "Case",
     "LwhfParameters",
     "LwhfTerms",
     "LwhfWeights",
     "MaskCounts",
     "cochleagram_weights",
     "count_units",
+    "dnsmos",
     "estoi",
+    "haspi",
+    "hasqi",
     "ibm_modulated_snr",
     "loudness",
     "lwhf",
     "lwhf_of",
     "lwhf_terms",
     "pesq",
+    "register_measure",
     "resynthesise_stft",
     "si_sdr",
     "speech_presence_mask",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torchmetrics import MeanMetric, Metric
 
+from earmask._core.grid import SAMPLE_RATE
 from earmask.metrics.intelligibility import stoi
 from earmask.metrics.lwhf import PAPER, Grid, LwhfParameters, LwhfTerms, belongs_in_mean, lwhf_terms
 from earmask.metrics.masks import MaskCounts, count_units
@@ -90,10 +91,10 @@ class FiniteMean(MeanMetric):
 
 
 class Stoi(FiniteMean):
-    """The mean STOI of (..., samples) signals at 16 kHz."""
+    """The mean STOI of (..., samples) signals."""
 
-    def update(self, estimate: Tensor, clean: Tensor) -> None:  # type: ignore[override]
-        super().update(stoi(estimate, clean))
+    def update(self, estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> None:  # type: ignore[override]
+        super().update(stoi(estimate, clean, sample_rate))
 
 
 class SiSdr(FiniteMean):

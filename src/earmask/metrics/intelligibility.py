@@ -28,24 +28,26 @@ _HALF_TAPS = 290  # at 80 kHz
 _REACH = _HALF_TAPS // _UP
 
 
-def stoi(estimate: Tensor, clean: Tensor) -> Tensor:
-    """Short-time objective intelligibility of 16 kHz signals, (..., samples) to (...,).
+def stoi(estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> Tensor:
+    """Short-time objective intelligibility of signals, (..., samples) to (...,).
 
     It is the mean correlation of the third-octave envelopes of `estimate` and `clean` over 384 ms.
     NaN where either is silent, or `clean` holds under 0.4 s of speech.
     """
-    return stoi_and_estoi(estimate, clean)[0]
+    return stoi_and_estoi(estimate, clean, sample_rate)[0]
 
 
-def estoi(estimate: Tensor, clean: Tensor) -> Tensor:
+def estoi(estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> Tensor:
     """Extended STOI, which correlates spectra and so suits modulated noise. Used as `stoi` is."""
-    return stoi_and_estoi(estimate, clean)[1]
+    return stoi_and_estoi(estimate, clean, sample_rate)[1]
 
 
 @torch.no_grad()
-def stoi_and_estoi(estimate: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
+def stoi_and_estoi(
+    estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE
+) -> tuple[Tensor, Tensor]:
     """Both measures for the cost of one. Several estimates may share one `clean`."""
-    estimate, clean = as_pair(estimate, clean)
+    estimate, clean = as_pair(estimate, clean, sample_rate)
     clean = clean[(None,) * (estimate.ndim - clean.ndim)]
     estimate = estimate[(None,) * (clean.ndim - estimate.ndim)]
     with torch.autocast(clean.device.type, enabled=False):
