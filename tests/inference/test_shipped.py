@@ -7,6 +7,7 @@ from scipy import signal
 
 import earmask
 from earmask.data.noises import simulated_room
+from earmask.data.voices import STYLES, revoiced
 from earmask.metrics import count_units, si_sdr, stoi
 from earmask.models import checkpoint
 
@@ -59,3 +60,51 @@ def test_each_is_small_and_has_a_card(name):
     path = checkpoint.locate(name)
     assert path.stat().st_size < 8e6
     assert "CREDITS.md" in path.with_suffix(".md").read_text()
+
+
+@pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="x86 only"
+)
+def test_the_avx2_path_is_as_good_and_ignores_block_size(monkeypatch, load, speech, noisy, snr_db):
+    monkeypatch.setattr("earmask.models.networks.quantisation.has_only_avx2", lambda: True)
+    model = earmask.load("healy2014", precision="int8")
+    scores = [gain_in_stoi(one, speech, noisy) for one in (model, load("healy2014", "float32"))]
+    assert scores[0] == pytest.approx(scores[1], abs=0.002)
+    stream = model.stream(16_000)
+    parts = [*map(stream.push, np.array_split(noisy, 23)), stream.flush()]
+    assert snr_db(model.enhance(noisy, 16_000), np.concatenate(parts)) > 45
+
+
+@pytest.fixture(params=["default", "live"])
+def band_model(request, load):
+    return load(request.param)
+
+
+def kept_db(output, voice):
+    return 20 * np.log10(output @ voice / (voice @ voice))
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_other_sounds_of_the_voice_are_kept(band_model, speech, noise, style):
+    speech, noise = speech.numpy(), 0.056 * noise.numpy()
+    for seed in range(3):
+        voice = speech.std() * revoiced(speech, style, np.random.default_rng(seed))
+        output = band_model.enhance(np.concatenate([speech + noise, voice + noise]), 16_000)
+        assert kept_db(output[len(speech) :], voice) > -3
+
+
+@pytest.mark.parametrize("loud", ["talker", "bang"])
+def test_a_quiet_talker_is_heard_after_a_loud_sound(load, name, speech, noise, loud):
+    speech, noise = speech.numpy(), 0.1 * noise.numpy()
+    first = 30 * speech[::-1] if loud == "talker" else 1800 * noise[:3200]
+    output = load(name).enhance(np.concatenate([first, speech + noise]), 16_000)
+    assert kept_db(output[len(first) :][:32_000], speech[:32_000]) > -3
+
+
+def test_an_offset_changes_nothing(load, name, noisy, snr_db):
+    model = load(name, "float32")
+    assert snr_db(model.enhance(noisy, 16_000), model.enhance(noisy + 0.5, 16_000)) > 50
+
+
+def test_the_lowest_band_does_not_flutter(band_model, noisy):
+    assert np.abs(np.diff(band_model.estimate_mask(noisy, 16_000)[:, 0])).mean() < 0.03

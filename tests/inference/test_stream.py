@@ -43,8 +43,8 @@ def test_latency_is_the_longest_wait(load, name, noisy, rate):
 
 
 def test_stated_latencies(load):
-    assert load("live").stream(16_000).latency_ms == 20
-    assert load("live").stream(48_000).latency_ms < 24
+    assert load("live").stream(16_000).latency_ms == 10
+    assert load("live").stream(48_000).latency_ms < 14
     assert load("healy2014").stream(16_000).latency_ms == 150
 
 

@@ -35,7 +35,14 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the device multiplies bfloat16 in hardware; emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and not has_only_avx2()
+
+
+def has_only_avx2() -> bool:
+    """Whether this is an x86 processor without AVX-512 VNNI, or one that torch treats as such."""
+    level = torch.backends.cpu.get_cpu_capability()
+    has_vnni = level == "AVX512" and torch.cpu.get_capabilities().get("avx512_vnni")
+    return level.startswith("AVX") and not has_vnni
 
 
 def usable_cores() -> int:

@@ -14,7 +14,7 @@ PRECISIONS = ("float32", "bfloat16", "int8")
 
 def fast_precisions(model: MaskModel, device: torch.device) -> list[str]:
     """The precisions that the network offers and the device has in hardware, the fastest last."""
-    has_int8 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_vnni")
+    has_int8 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     is_native = {"float32": True, "bfloat16": has_bfloat16(device), "int8": has_int8}
     return [name for name in _offered(model) if is_native[name]]
 

@@ -36,7 +36,9 @@ class DNN(nn.Module):
     def prepare(self, device: torch.device, precision: str) -> None:
         """Get ready for inference."""
         if precision == "int8":
-            self.layers = nn.ModuleList(map(Int8Linear, self.layers))
+            self.layers = nn.ModuleList(
+                Int8Linear(one, index > 0) for index, one in enumerate(self.layers)
+            )
         if device.type == "cuda":
             _align_inputs(self.layers[0])
 

@@ -5,24 +5,42 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from earmask._core.devices import has_only_avx2
 
-def _quantised_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
+
+def _quantised_rows(rows: Tensor, most: int = 127) -> tuple[Tensor, Tensor]:
+    """Whole numbers up to ±`most`, still as floats, and the scale of each row."""
     peak = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-    scale = peak.clamp_min_(1e-20).div_(127)
-    return (rows * scale.reciprocal()).round_().to(torch.int8), scale
+    scale = peak.clamp_min_(1e-20).div_(most)
+    return (rows * scale.reciprocal()).round_(), scale
 
 
 class Int8Linear(nn.Module):
-    """A linear layer in 8 bits. Each frame has its own scale, so block size cannot matter."""
+    """A linear layer in 8 bits. Each frame has its own scale, so block size cannot matter.
 
-    def __init__(self, layer: Any) -> None:
+    AVX2 adds pairs of products in 16 bits, which is exact only for inputs of 7 bits without a sign.
+    Rectified inputs are that already. Others get one bit less there, and an offset.
+    """
+
+    def __init__(self, layer: Any, is_rectified: bool) -> None:
         super().__init__()
         weight, scale = _quantised_rows(layer.weight)
+        weight = weight.to(torch.int8)
         self.weight, self.scale, self.bias = weight.T, scale.T, layer.bias
+        self._packed = torch.ops.onednn.qlinear_prepack(weight, None) if has_only_avx2() else None
+        self._offset = 0 if is_rectified or self._packed is None else 64
 
     def forward(self, values: Tensor) -> Tensor:
-        rows, scale = _quantised_rows(values.flatten(0, -2))
-        product = torch._int_mm(rows, self.weight).float().mul_(scale)
-        return torch.addcmul(self.bias, product, self.scale, out=product).view(
-            *values.shape[:-1], -1
-        )
+        rows, scale = _quantised_rows(values.flatten(0, -2), 127 - self._offset)
+        if self._packed is None:
+            product = torch._int_mm(rows.to(torch.int8), self.weight).float().mul_(scale)
+            output = torch.addcmul(self.bias, product, self.scale, out=product)
+        else:  # there `_int_mm` is thirty times slower than float32
+            unsigned = (rows.add_(self._offset) if self._offset else rows).to(torch.int8)
+            weights = self._packed, self.scale[0], torch.zeros(1, dtype=torch.long)
+            product = torch.ops.onednn.qlinear_pointwise(
+                unsigned.view(torch.uint8), 1.0, self._offset, *weights,
+                None, 1.0, 0, torch.float32, "none", [], "",
+            )  # fmt: skip
+            output = torch.addcmul(self.bias, product, scale, out=product)
+        return output.view(*values.shape[:-1], -1)
