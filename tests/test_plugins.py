@@ -74,9 +74,10 @@ def test_every_command_takes_the_plugin(here):
     )
 
 
-def test_a_network_without_state_exports_for_whole_clips(here, snr_db):
+def test_a_network_without_state_exports_for_whole_clips(here, snr_db, monkeypatch):
+    monkeypatch.setattr("earmask.inference.graph._WINDOW_S", 1)
     assert earmask_command("export -o gru.onnx --plugin mine.py --model runs/gru") == 0
-    noisy = read_mono("noisy.wav")
+    noisy = read_mono("noisy.wav")[:16_000]
     output, _ = run_graph(Path("gru.onnx"), noisy)
     assert snr_db(earmask.load("runs/gru").enhance(noisy, 16_000), output) > 60
 

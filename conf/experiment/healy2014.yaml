@@ -5,8 +5,7 @@ defaults:
 
 features: {normalisation: recent}
 target: {lc_db: -5, gain_exponent: 0.5, remove_lag: true}
-network: {dropout: 0.05}
-optimizer: {cool_down: 0.6}
+optimizer: {cool_down: 0.4}
 mixing:
   turn_share: 0.1
   bang_share: 0.06

@@ -91,6 +91,20 @@ def test_a_late_start_and_a_gap_become_silence(tmp_path, voice, suffix):
     assert reader.describe_damage() is None
 
 
+def test_joined_camcorder_clips_keep_sound_and_picture_together(tmp_path, voice):
+    """Each clip's picture outlasts its sound by 2 s."""
+    path = film(tmp_path / "a.mts", {0: voice})
+    path.write_bytes(path.read_bytes() + film(tmp_path / "b.mts", {0: voice[::-1]}).read_bytes())
+    assert time_of(voice[::-1], salvage(path)[0][0]) == pytest.approx(5, abs=0.05)
+
+
+def test_a_low_bit_rate_mp3_keeps_its_timing(tmp_path, speech):
+    info = AudioInfo(16_000, 1, len(speech), "MP3", "MPEG_LAYER_III", bit_rate=24_000)
+    with AudioWriter(tmp_path / "a.mp3", info) as writer:
+        writer.write(speech.numpy()[None])
+    assert read_audio(writer.path)[0].shape == (1, len(speech))
+
+
 def test_overlapping_clips_do_not_drift(tmp_path, voice):
     starts = {0.485 * n: clip for n, clip in enumerate(np.split(voice, 6))}
     (audio,), _ = salvage(film(tmp_path / "a.mkv", starts))

@@ -40,6 +40,7 @@ _PADDING_SAMPLES = 3072  # the most that a codec's delay and padding add to the 
 _SYNC_SLACK_S = 0.05  # a track that starts this little before the picture only primes its codec
 _LONGEST_FRAME_S = 0.2  # bytes worth less than this may all be one frame of MP3 or AAC
 _MOST_FRAMING_BYTES = 300  # of the container's own, between two packets
+_LONGEST_MPEG_GAP_S = 10  # as FFmpeg's own program has it
 _MOST_PROBES = 20
 _MOST_TRAILER_BYTES = 1 << 16  # a last page or picture, and an index
 _RAW_PACKET_SAMPLES = 1 << 14
@@ -76,7 +77,7 @@ def is_whole_ogg(path: Path) -> bool:
     if headers.missing_bytes(path) or headers.ogg_link_offsets(path) or headers.ends_in_zeros(path):
         return False
     with open_media(path) as media:
-        times = [(packet.pts, packet.duration) for packet in _packets(media) if packet.size]
+        times = [(packet.pts, packet.duration) for packet in packets_of(media) if packet.size]
         # FFmpeg's times for Vorbis are rough where the size of its blocks changes.
         slack = 2048 * (_sound_of(media).codec_context.name == "vorbis")
     gaps = [after[0] - sum(one) for one, after in pairwise(times)]
@@ -174,7 +175,7 @@ class FfmpegDecoder:
         lost = accounted = slack = 0
         self._decoded_bytes = self._good_end = self._last_position = 0
         self._last_end_s, self._has_bad_packet = 0.0, False
-        for packet in _packets(media):
+        for packet in packets_of(media):
             if packet.pts is not None:
                 end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 self._last_end_s = max(self._last_end_s, end_s)
@@ -257,6 +258,7 @@ class FfmpegDecoder:
         """The samples behind a header that a crash left stale, or those of a file joined on."""
         codec, rest = self._stream.codec_context, self._good_end
         # FFmpeg gives up at a link of an Ogg file that has other channels than the one before.
+        offset: int | None
         for offset in headers.ogg_link_offsets(self._path) if self._format == "ogg" else ():
             if offset >= self._last_position:
                 with (
@@ -266,7 +268,7 @@ class FfmpegDecoder:
                     yield from self._frames(part)
         while self._format in _PCM_FILES:
             offset, has_header = headers.next_audio(self._path, rest)
-            if has_header:
+            if offset and has_header:
                 with (
                     suppress(av.FFmpegError, StopIteration),
                     open_media(self._path, offset) as part,
@@ -312,10 +314,27 @@ class FfmpegDecoder:
         return (missing_bytes + lost_bytes) * seconds_a_byte
 
 
-def _packets(media: Any) -> Iterator[Any]:
-    """Every stream's packets, up to the end or to where FFmpeg gives up."""
+def packets_of(media: Any) -> Iterator[Any]:
+    """Every stream's packets, up to the end or to where FFmpeg gives up.
+
+    An MPEG stream's clock may jump, as where clips were joined. All streams then go on together.
+    """
+    parts: dict[int, int] = {}  # how many jumps each stream has passed
+    latest_s: dict[int, float] = {}
+    shifts_s, end_s = [0.0], 0.0
     with suppress(av.FFmpegError, IndexError):  # a stream may appear that no header announced
-        yield from media.demux()
+        for packet in media.demux():
+            is_timed = packet.dts is not None and packet.stream.type in ("audio", "video")
+            if media.format.name in ("mpegts", "mpeg") and is_timed:
+                index, time_s = packet.stream.index, float(packet.dts * packet.time_base)
+                has_jumped = not -0.5 < time_s - latest_s.get(index, time_s) < _LONGEST_MPEG_GAP_S
+                parts[index], latest_s[index] = parts.get(index, 0) + has_jumped, time_s
+                if parts[index] == len(shifts_s):
+                    shifts_s.append(end_s - time_s)
+                shift = round(shifts_s[parts[index]] / packet.time_base)
+                packet.dts, packet.pts = packet.dts + shift, packet.pts and packet.pts + shift
+                end_s = max(end_s, float((packet.dts + (packet.duration or 1)) * packet.time_base))
+            yield packet
 
 
 def _without_junk(packet: Any, junk_bytes: int) -> Any:

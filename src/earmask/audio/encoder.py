@@ -3,7 +3,7 @@
 import io
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,11 +12,11 @@ import av
 import numpy as np
 
 from earmask._core.errors import EarmaskError
-from earmask.audio.decoder import open_media, origin_s, pictures_of
+from earmask.audio.decoder import open_media, origin_s, packets_of, pictures_of
 from earmask.audio.formats import LOSSY_ENCODINGS, PCM_BITS, VIDEO_CONTAINERS, AudioInfo
 from earmask.audio.headers import id3_bytes
 
-_MUXERS = {"M4A": "ipod", "WAVEX": "wav", "RF64": "wav", "MKV": "matroska"}
+_MUXERS = {"M4A": "mp4", "WAVEX": "wav", "RF64": "wav", "MKV": "matroska"}
 _CODECS = {
     "AAC": "aac",
     "OPUS": "libopus",
@@ -36,7 +36,6 @@ _OPUS_LAYOUTS = _USUAL_LAYOUTS | {4: "quad"}
 _ALAC_LAYOUTS = _USUAL_LAYOUTS | {7: "6.1(back)", 8: "7.1(wide)"}
 _USUAL_BITS_A_SAMPLE = {"aac": 3, "libmp3lame": 3, "libopus": 2, "ac3": 2, "eac3": 2}
 _FRAME_SAMPLES = 8192  # short enough for every encoder, and to lie beside its picture
-_JUMP_S = 0.5
 
 
 class FfmpegEncoder:
@@ -127,9 +126,10 @@ def _create(file: BinaryIO, info: AudioInfo) -> Any:
         options["write_bext"] = str(int("time_reference" in info.tags))
     elif muxer == "aiff":
         options["write_id3v2"] = "1"
-    elif muxer in ("ipod", "mp4", "mov"):
+    elif muxer in ("mp4", "mov"):
         # A time scale in samples lets the edit list state the exact length.
         options["movie_timescale"] = str(info.sample_rate)
+        options |= {"brand": "M4A "} if info.container == "M4A" else {}
     media = av.open(file, "w", format=muxer, container_options=options)
     tags = dict(info.tags)
     if "time_reference" in tags:  # FFmpeg reads a broadcast header under other names than it writes
@@ -191,21 +191,14 @@ def _copied_packets(original: Any, media: Any, container: str) -> Iterator[Any]:
 
 
 def _retimed(original: Any, copies: dict[int, Any]) -> Iterator[Any]:
-    """The packets on the sound's timeline, which starts at 0 and goes on across a join."""
-    shifts = {i: -round(origin_s(original) / original.streams[i].time_base) for i in copies}
-    ends: dict[int, int] = {}
-    with suppress(av.FFmpegError, IndexError):  # the decoder has named the damage
-        for packet in original.demux([original.streams[index] for index in copies]):
-            if not packet.size:
-                continue
-            index, time = packet.stream.index, packet.pts if packet.dts is None else packet.dts
-            if time is not None:
-                behind = ends.get(index, time + shifts[index]) - time - shifts[index]
-                if behind * packet.time_base > _JUMP_S:
-                    shifts[index] += behind
-                ends[index] = time + shifts[index] + (packet.duration or 1)
-                packet.pts = (time if packet.pts is None else packet.pts) + shifts[index]
-                if packet.dts is not None:
-                    packet.dts += shifts[index]
-            packet.stream = copies[index]
+    """The packets on the sound's timeline, which starts at 0."""
+    start_s = origin_s(original)
+    for packet in packets_of(original):
+        if packet.size and packet.stream.index in copies:
+            shift = round(start_s / packet.time_base)
+            if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+                packet.pts = time - shift
+            if packet.dts is not None:
+                packet.dts -= shift
+            packet.stream = copies[packet.stream.index]
             yield packet

@@ -30,7 +30,8 @@ def quality(info: AudioInfo) -> dict[str, Any]:
         # The level runs evenly over the bit rates that MPEG allows at this sample rate.
         most, least = (320, 32) if rate >= 32_000 else (160, 8) if rate >= 16_000 else (64, 8)
         level = np.clip((most - info.bit_rate / 1000) / (most - least), 0, 0.99)
-        return {"compression_level": float(level), "bitrate_mode": "CONSTANT"}
+        # At a low constant rate, no frame has room for the tag that states the encoder's delay.
+        return {"compression_level": float(level), "bitrate_mode": "AVERAGE"}
 
     def nominal_bit_rate(level: float) -> int:
         file = io.BytesIO()

@@ -75,7 +75,7 @@ def folder_system(paths: Mapping[str, Path]) -> System:
         audio = read_clip(path, like=mixture.noisy).audio
         places = Path(f"{path}.mask.npy"), path.with_suffix(".mask.npy"), path.with_suffix(".npy")
         found = next((place for place in places if place.is_file()), None)
-        return Output(audio, found and _read_mask(found, len(audio) // HOP_SAMPLES))
+        return Output(audio, _read_mask(found, len(audio) // HOP_SAMPLES) if found else None)
 
     return run
 

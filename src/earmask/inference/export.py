@@ -47,7 +47,7 @@ def export_onnx(
     graph = _with_any_number_of_steps(_traced(step), step).SerializeToString()
 
     noisy = sum(read_mono(SAMPLE_DIR / f"demo/{name}.flac", rate) for name in ("speech", "noise"))
-    noisy = np.asarray(noisy)[: 3 * rate]
+    noisy = np.asarray(noisy)[: 3 * rate if model.can_stream else step.step_samples]
     expected = Stream(model, torch.device("cpu"), rate, mask, attenuation_limit_db).flush(noisy)
     output, times_s = run_graph(graph, noisy)
     error = np.square(output - expected).sum() / np.square(expected).sum()

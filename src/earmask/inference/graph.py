@@ -10,7 +10,7 @@ from earmask.inference.hops import Hops
 from earmask.inference.rate_bridge import RateBridge
 from earmask.models import MaskModel, MaskOptions, State
 
-_WINDOW_S = 30  # the step of a network that has no state
+_WINDOW_S = 10  # the step of a network that has no state
 
 
 class Step(nn.Module):
