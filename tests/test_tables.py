@@ -2,6 +2,7 @@ import math
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 
 from earmask import EarmaskError, tables
@@ -38,6 +39,32 @@ def test_every_way_of_saving_reads_alike(save, text, required):
     assert rows == [("a b.wav", -2.5), ("θ.wav", 10)]
 
 
+@pytest.mark.parametrize("name", ["Zoë", "Müller", "José Muñoz", "O’Neil – 2", "Åsa Sjöström"])
+@pytest.mark.parametrize(("encoding", "mark"), [("cp1252", ";"), ("utf-16", "\t"), ("utf-8", ",")])
+def test_excels_text_formats_keep_their_letters(save, name, encoding, mark):
+    (row,) = read_table(save(f"listener{mark}250\r\n{name}{mark}20\r\n".encode(encoding)))
+    assert (row["listener"], row.number("250")) == (name, 20)
+
+
+def test_a_workbook_reads_like_text_and_names_its_other_sheets(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for cells in [], [None, "Clinic"], [None, "listener", 250], [None, 7, 22.5], [None, "θ", "x"]:
+        book.active.append(cells)
+    book.create_sheet("Retest").append(["listener"])
+    book.save(tmp_path / "a.xlsx")
+    first, second = read_table(tmp_path / "a.xlsx")
+    assert (first["listener"], first.number("250"), second["listener"]) == ("7", 22.5, "θ")
+    assert "not Retest" in caplog.text
+    with pytest.raises(EarmaskError, match="row 5, column '250'"):
+        second.number("250")
+
+
+def test_a_broken_workbook_is_named(tmp_path):
+    (tmp_path / "a.xlsx").write_text("a,b")
+    with pytest.raises(EarmaskError, match=r"a\.xlsx: cannot be read as a workbook"):
+        read_table(tmp_path / "a.xlsx")
+
+
 @pytest.mark.parametrize("head", ["", "Path\n", "file\n"])
 def test_a_list_of_paths_keeps_its_commas(save, head):
     path = save(head + 'a, b.wav\n\n"c;d.wav"\n')
@@ -61,7 +88,7 @@ def test_a_list_of_paths_keeps_its_commas(save, head):
         ("a,c\n1,2\n", "no header row with the columns a, b"),
         ("", "no header row"),
         ("a,b\n", "no rows"),
-        ("a,b\né,1\n".encode("cp1252"), "CSV UTF-8"),
+        (b"a,b\n\x81\x8d,1", "is not text"),
     ],
 )
 def test_what_cannot_be_read_is_named(save, content, message):

@@ -1,12 +1,14 @@
-"""Read and write CSV and TSV tables as spreadsheets save them."""
+"""Read workbooks, and read and write CSV and TSV tables, as spreadsheets save them."""
 
 import csv
 import io
+import logging
 import math
+import os
 import re
 import statistics
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +23,10 @@ LISTENER_ALIASES = dict.fromkeys(
 
 MAX_TABLE_BYTES = 100_000_000
 
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+# What Excel writes. A table has too few letters to tell one 8-bit code page from another.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = "\t;,"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _DECIMAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?")
@@ -51,7 +57,8 @@ class Row:
 
     def get(self, column: str | int) -> str:
         """The cell's text, which is empty if the cell is blank or there is no such column."""
-        index = self.table.index(column)
+        if (index := self.table.index(column)) is not None:
+            self.table.used.add(index)
         return self.cells[index] if index is not None and index < len(self.cells) else ""
 
     def __getitem__(self, column: str | int) -> str:
@@ -99,6 +106,7 @@ class Table:
     ) -> None:
         self.path, self.headings, self.columns = path, headings, columns
         self.rows = [Row(self, line, cells) for line, cells in records]
+        self.used: set[int] = set()
         self._positions: dict[str, list[int]] = {}
         for position, column in enumerate(columns):
             self._positions.setdefault(column, []).append(position)
@@ -117,6 +125,18 @@ class Table:
             raise EarmaskError(f"{self.path}: more than one column stands for {column!r}")
         return positions[0] if positions else None
 
+    def name_unused(self, expected: Collection[str] = ()) -> None:
+        """Warn of the filled columns that were never read, other than notes and `expected` ones."""
+        unused = [
+            repr(self.headings[i] or i + 1)
+            for i, name in enumerate(self.columns)
+            if i not in self.used
+            and name not in (*NOTES, *expected)
+            and any(any(row.cells[i : i + 1]) for row in self)
+        ]
+        if unused:
+            warn(f"{self.path}: these columns are not used: {', '.join(first_few(unused, 20))}")
+
 
 def read_table(
     path: str | Path,
@@ -125,7 +145,7 @@ def read_table(
     aliases: Mapping[str, str] | None = None,
     bare_list: bool = False,
 ) -> Table:
-    """Read a UTF-8 table separated by commas, semicolons or tabs.
+    """Read a workbook's first filled sheet, or text separated by commas, semicolons or tabs.
 
     The header is the first row that holds every `required` column or, if none is required, the
     first that is as wide as the table. Titles above it, empty rows and columns, repeats of the
@@ -133,16 +153,15 @@ def read_table(
     With `bare_list`, a file that has no header is one value a line, under `required[0]`.
     """
     path = Path(path)
-    text = read_text(path)
+    readings = [_sheet(path)] if path.suffix.lower() in WORKBOOK_SUFFIXES else _splits(path)
 
     def names(cells: list[str]) -> list[str]:
         typed = list(map(column_name, cells))
         usable = {alias: name for alias, name in (aliases or {}).items() if name not in typed}
         return [usable.get(name, name) for name in typed]
 
-    readings = {mark: _split(path, text, mark) for mark in _SEPARATORS if mark in text + "\t"}
     candidates = []
-    for records in readings.values():
+    for records in readings:
         widths = [len(cells) for _, cells in records if len(cells) > 1]
         width = statistics.median_low(widths or [1])
         for position, (_, cells) in enumerate(records):
@@ -155,7 +174,7 @@ def read_table(
         _, header, records = max(candidates, key=lambda candidate: candidate[0])
         return _checked(Table(path, header, names(header), (r for r in records if r[1] != header)))
     if bare_list:
-        return _checked(Table(path, [required[0]], [required[0]], readings["\t"]))
+        return _checked(Table(path, [required[0]], [required[0]], readings[0]))
     wanted = f" with the columns {', '.join(required)}" if required else ""
     raise EarmaskError(f"{path}: found no header row{wanted}")
 
@@ -167,11 +186,18 @@ def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
     """
     path, rows = Path(path), list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
-    write_text(path, text.getvalue())
+    cells = ([row.get(column) for column in columns] for row in rows)
+    write_text(path, _lines([columns, *cells], "\t" if path.suffix.lower() == ".tsv" else ","))
+
+
+def append_row(path: Path, row: Mapping[str, object]) -> None:
+    """Add a row to a CSV file, after a header if the file is new. It is on the disk on return."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        lines = [row.values()] if file.tell() else [row.keys(), row.values()]
+        file.write(_lines(lines).encode(errors="backslashreplace"))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def formatted(rows: Sequence[Sequence[str]], style: str = "plain") -> str:
@@ -200,33 +226,76 @@ def first_few(items: Sequence[str], most: int, rest: str = "…") -> list[str]:
     return [*items[:most], *([rest.format(len(items) - most)] if len(items) > most else [])]
 
 
+def warn(message: str) -> None:
+    """Tell the user how a table was read. Unless logging is set up, this goes to standard error."""
+    logging.getLogger(__name__).warning("earmask: warning: %s", message)
+
+
 def read_text(path: Path) -> str:
+    """A text file in UTF-8, UTF-16 or Windows-1252, with each line ending in a line feed."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(_read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf)
+    # A few phonetic symbols can make valid UTF-8 look less likely than a code page.
+    text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if text is None:
+        raise EarmaskError(f"{path}: is not text; save it as 'CSV UTF-8'")
+    return io.StringIO(str(text).removeprefix("\ufeff"), newline=None).read()
+
+
+def _read_bytes(path: Path) -> bytes:
     if not path.is_file():
         raise EarmaskError(f"{path}: no such file")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise EarmaskError(f"{path}: a table may hold at most {MAX_TABLE_BYTES // 10**6} MB")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise EarmaskError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
+    return path.read_bytes()
 
 
-def _split(path: Path, text: str, separator: str) -> list[_Record]:
-    """The rows that hold anything, by row number, without empty columns at either side."""
-    records = []
+def _sheet(path: Path) -> list[_Record]:
+    from python_calamine import CalamineError, load_workbook
+
     try:
-        for line, raw in enumerate(
-            csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), start=1
-        ):
-            cells = [_unescaped(cell.strip()) for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                records.append((line, cells))
+        book = load_workbook(io.BytesIO(_read_bytes(path)))
+        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+    except CalamineError as error:
+        raise EarmaskError(f"{path}: cannot be read as a workbook ({error})") from None
+    filled = [name for name, rows in sheets.items() if rows]
+    if filled[1:]:
+        warn(f"{path}: only the sheet {filled[0]!r} is used, and not {', '.join(filled[1:])}")
+    rows = sheets[filled[0]] if filled else []
+    return _records([f"{c:.15g}" if isinstance(c, float) else str(c) for c in row] for row in rows)
+
+
+def _splits(path: Path) -> list[list[_Record]]:
+    """The rows that each possible separator gives, starting with the tab."""
+    text = read_text(path)
+    try:
+        return [
+            _records(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True))
+            for mark in _SEPARATORS
+            if mark in text + "\t"
+        ]
     except csv.Error as error:
         raise EarmaskError(f"{path}: not a table ({error})") from None
+
+
+def _records(rows: Iterable[list[str]]) -> list[_Record]:
+    """The rows that hold anything, by row number, without empty columns at either side."""
+    records = []
+    for line, raw in enumerate(rows, start=1):
+        cells = [_unescaped(cell.strip()) for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            records.append((line, cells))
     margin = min((next(i for i, c in enumerate(cells) if c) for _, cells in records), default=0)
     return [(line, cells[margin:]) for line, cells in records] if margin else records
+
+
+def _lines(rows: Iterable[Iterable[object]], separator: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
 
 
 def _checked(table: Table) -> Table:

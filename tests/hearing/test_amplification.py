@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.signal import freqz
 
 from earmask import EarmaskError
+from earmask.hearing import Ears, read_listeners
 from earmask.study import nal_r, nal_r_filter, read_audiograms
 
 SLOPING = {250: 20, 500: 30, 1000: 40, 2000: 50, 4000: 60, 6000: 72.5}
@@ -66,6 +67,34 @@ def test_a_misspelt_frequency_is_not_interpolated(tmp_path):
         read_audiograms(tmp_path / "a.csv")
 
 
+def test_no_response_and_an_unused_column_are_named(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text("listener,age,250,8000\nA,70,10,NR\n")
+    assert read_audiograms(tmp_path / "a.csv") == {"A": {250: 10, 8000: 120}}
+    assert "120 dB HL for A at 8000 Hz" in caplog.text
+    assert "not used: 'age'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "listener,ear,250,8000\nA,R,30,40\nA,Left,10,20\n",
+        "listener,R 250,R8k,250 L,8000 Hz L\nA,30,40,10,20\n",
+        "frequency,right,left\n250,30,10\n8000,40,20\n",
+    ],
+)
+def test_two_ears_are_one_listener(tmp_path, text):
+    (tmp_path / "A.csv").write_text(text)
+    ears = Ears(left={250: 10, 8000: 20}, right={250: 30, 8000: 40})
+    assert read_listeners(tmp_path / "A.csv") == {"A": ears}
+
+
+@pytest.mark.parametrize(("ear", "message"), [("better", "not left, right"), ("L", "two audio")])
+def test_an_unclear_ear_is_refused(tmp_path, ear, message):
+    (tmp_path / "a.csv").write_text(f"listener,ear,250,8000\nA,left,10,20\nA,{ear},30,40\n")
+    with pytest.raises(EarmaskError, match=message):
+        read_listeners(tmp_path / "a.csv")
+
+
 def test_each_ear_is_its_own_audiogram(tmp_path):
     (tmp_path / "a.csv").write_text("listener,ear,250,8000\nA,left,10,20\nA,right,30,40\n")
     assert read_audiograms(tmp_path / "a.csv") == {
@@ -77,7 +106,7 @@ def test_each_ear_is_its_own_audiogram(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("A,10,NR", "row 2, column '8000': 'NR' is not a number"),
+        ("A,10,DNT", "row 2, column '8000': 'DNT' is not a number"),
         ("A,10,999", "row 2, column '8000': 999 is outside"),
         ("A,10,20\nA,10,20", "row 3, column '250': A already has"),
         ("A,10,", "listener A: NAL-R needs"),

@@ -48,6 +48,7 @@ def trials(tmp_path):
         "spoken,heard\np,p\np,p\np,b\nsh,sh\n",
         "Pilot\nStimulus;Response\napa;/p/\nP;p\np;B\nasha;ʃ\n",
         "spoken,heard,count\np,p,2\np,b,1\nsh,sh,1\n",
+        "spoken,heard,n\np,p,2\np,b,1\nsh,sh,1\n",
         "spoken,p,sh,b\np,2,0,1\nsh,0,1,0\n",
         "p,sh,b,Spoken,Notes\n2.0,0,1,p,checked\n0,1,0,sh,\n",
         "Pilot,,,,\n,b,ʃ,p,Total\nʃ,,1,,1\np,1,,2,3\nTotal,1,1,2,4\n",
@@ -76,6 +77,11 @@ def test_matrices_take_their_conditions_from_their_names(save):
     assert analyse_responses(read_responses(paths)).summary[1]["proportion_benefit"] == 0.75
 
 
+def test_a_column_that_is_not_used_is_named(save, caplog):
+    read_responses([save("trial,spoken,heard,Times,notes\n1,p,p,3,tired\n")])
+    assert caplog.text.strip().endswith("answers.csv: these columns are not used: 'Times'")
+
+
 def test_a_file_named_twice_counts_once(trials):
     assert read_responses([trials, str(trials)]) == read_responses([trials])
 
@@ -97,6 +103,7 @@ def test_another_feature_table_may_tell_sounds_apart_by_case(save):
         (",p,b\np,0.9,0.1\n", "row 2, column 'p': '0.9' is not a count"),
         (",p,b\np,1,2\nP,1,2\n", "row 3, column 1: 'P' has a row already"),
         ("Response \\ Stimulus,p,b\np,1,2\n", "transpose"),
+        ("n,spoken,heard\n" + "".join(f"{n},p,p\n" for n in "12345"), "number or count trials"),
         ("said,typed\np,p\n", "needs the columns spoken and heard"),
     ],
 )

@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import earmask
 from earmask import EarmaskError
 from earmask.audio import write_audio
 from earmask.cli.main import main
+from earmask.hearing import Ears
 from earmask.study import nal_r
 from earmask.study.material import Masker, read_material, rms
 from earmask.study.presentation import Stimulus, write_stimuli
@@ -37,7 +39,9 @@ def level_db(path):
 def test_conditions_share_a_mixture_made_as_in_the_paper(speech, noise, snr_db, snr, lc_db):
     # The loop is shorter than the item.
     item, loop, model = speech[8000:24000], noise[:9000].numpy(), earmask.load("healy2014")
-    made = list(healy_stimuli({"a": item.numpy()}, [Masker("n", loop)], [snr], model))
+    made = list(
+        healy_stimuli({"a": item.numpy()}, [Masker("n", loop)], [snr], model, mask="binary")
+    )
     assert [s.cell.condition for s in made] == ["quiet", "unprocessed", "algorithm", "ibm"]
     quiet, mixture, algorithm, ibm = (torch.from_numpy(s.audio) for s in made)
     assert torch.equal(quiet, torch.cat([torch.zeros(800), item, torch.zeros(1600)]))
@@ -57,6 +61,60 @@ def test_one_headroom_keeps_levels_equal_and_gains_as_prescribed(tmp_path):
     for row in manifest:
         gain_db = nal_r(SEVERE)[2000] if row["file"].startswith("nal-r-A/") else 0
         assert level_db(tmp_path / row["file"]) - reference_db == pytest.approx(gain_db, abs=0.1)
+
+
+def test_two_ears_share_a_stereo_file_and_an_untested_ear_hears_nothing(tmp_path):
+    mild = dict.fromkeys(SEVERE, 30)
+    write_stimuli(tones("a", "x"), tmp_path, {"A": Ears(mild, SEVERE), "B": Ears(right=mild)})
+    reference_db = level_db(tmp_path / "calibration.wav")
+    both, one = (soundfile.read(tmp_path / f"nal-r-{name}/x/a.wav")[0].T for name in "AB")
+    gains_db = [20 * np.log10(rms(channel)) - reference_db for channel in both]
+    assert gains_db == pytest.approx([nal_r(mild)[2000], nal_r(SEVERE)[2000]], abs=0.1)
+    assert not one[0].any()
+    assert np.array_equal(one[1], both[0])
+
+
+def test_items_are_counterbalanced_without_a_remainder(tmp_path):
+    write_stimuli(
+        tones("abcdefgh"), tmp_path, dict.fromkeys("ABC"), each_once=True, practice_items=1
+    )
+    orders = [read_table(path).rows for path in tmp_path.glob("orders/*.csv")]
+    assert [len({row["spoken"] for row in order}) for order in orders] == [7, 7, 7]
+    pairs = Counter((row["spoken"], row["condition"]) for order in orders for row in order)
+    assert list(pairs.values()) == [1] * 7 * 3
+
+
+def test_long_noise_names_stay_apart(tmp_path):
+    cells = [Cell("", f"{'n' * 90}{k}{'n' * 90}", -5, c) for k in "12" for c in "xy"]
+    manifest = write_stimuli([Stimulus("a", c, TONE, {}) for c in cells], tmp_path, {"A": None})
+    assert len(list(tmp_path.glob("unaided/*/a.wav"))) == len(manifest) == 4
+
+
+def test_models_and_other_tools_share_mixtures_and_one_level(
+    speech, snr_db, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    write_audio("speech/t/a.wav", speech[8000:16000].numpy(), 16000)
+    Path("speech/t/a.txt").write_text("He was\nnot")
+    command = ["study", "stimuli", "--speech", "speech", "--noise", "speech-shaped", "--snr", "0"]
+    assert main([*command, "--save-mixtures", "mixtures"]) == 0
+    (saved,) = Path("mixtures").iterdir()
+    mixture = soundfile.read(saved, dtype="float32")[0]
+    write_audio(f"tool/{saved.stem}.flac", 0.1 * mixture, 16000)
+    assert main([*command, "--model", "live", "healy2014", "--enhanced", "tool"]) == 0
+
+    rows = {row["condition"]: row for row in read_table("stimuli/manifest.csv")}
+    assert list(rows) == ["quiet", "unprocessed", "live", "healy2014", "tool", "ibm"]
+    assert {(row["rms_dbfs"], row["transcript"]) for row in rows.values()} == {
+        ("-26.0", "He was not")
+    }
+    audio = {name: soundfile.read(f"stimuli/{row['file']}")[0] for name, row in rows.items()}
+    assert snr_db(audio["unprocessed"], audio["tool"]) > 60
+    soft = earmask.load("live", precision="float32").enhance(mixture, 16000)
+    assert snr_db(soft / rms(soft), audio["live"] / rms(audio["live"])) > 60
+
+    assert main([*command, "-5", "--enhanced", "tool", "-o", "more"]) == 1
+    assert "tool: has no file for speech-shaped_-5dB__t__a" in capsys.readouterr().err
 
 
 def test_orders_are_blocked_complete_and_seeded(tmp_path):

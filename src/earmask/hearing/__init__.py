@@ -1,6 +1,6 @@
 """Listeners' hearing: audiograms, and the NAL-R amplification that they prescribe."""
 
 from earmask.hearing.amplification import nal_r, nal_r_filter
-from earmask.hearing.audiograms import read_audiograms
+from earmask.hearing.audiograms import Ears, read_audiograms, read_listeners
 
-__all__ = ["nal_r", "nal_r_filter", "read_audiograms"]
+__all__ = ["Ears", "nal_r", "nal_r_filter", "read_audiograms", "read_listeners"]

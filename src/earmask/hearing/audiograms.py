@@ -1,12 +1,25 @@
 """Read listeners' audiograms from a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from earmask._core.errors import EarmaskError
 from earmask.hearing.amplification import THRESHOLD_RANGE_DB, nal_r
-from earmask.tables import LISTENER_ALIASES, NOTES, Row, Table, column_name, read_table
+from earmask.tables import (
+    LISTENER_ALIASES,
+    NOTES,
+    Row,
+    Table,
+    column_name,
+    first_few,
+    read_table,
+    warn,
+)
+
+# The usual limit of an audiometer, which stands for a threshold that lies beyond it.
+NO_RESPONSE_DB_HL = 120.0
 
 _ALIASES = {
     **LISTENER_ALIASES,
@@ -16,65 +29,135 @@ _ALIASES = {
 _FREQUENCY = re.compile(r"(?:f|hl)?(\d+(?:[.,]\d+)?(?:e\+\d\d?)?)(k?)(?:hz)?(?:\(.*\))?")
 _SUMMARIES = ("mean", "average", "median"), ("sd", "s_d", "std", "stdev", "se", "sem", "iqr")
 _RANGE_HZ = (100, 20_000)
+_NO_RESPONSE = ("nr", "n_r", "no_response")
+_SIDES = {
+    **dict.fromkeys(["left", "l", "le", "left_ear", "as"], "left"),
+    **dict.fromkeys(["right", "r", "re", "right_ear", "ad"], "right"),
+}
+_EAR_IN_HEADING = re.compile(r"^(left|right|le|re|l|r)(?![a-z])|(?<![a-z])(left|right|l|r)$", re.I)
+
+Audiogram = Mapping[float, float]
+
+
+class Ears(NamedTuple):
+    """One listener's two audiograms. An ear that is None is not tested, and hears nothing."""
+
+    left: Audiogram | None = None
+    right: Audiogram | None = None
 
 
 def read_audiograms(path: str | Path) -> dict[str, dict[float, float]]:
-    """Thresholds in dB HL, by listener and then by frequency in hertz. Blank cells are untested.
+    """Thresholds in dB HL, by listener and then by frequency in hertz.
 
-    The table has a row a listener (columns `listener`, `250`, `500`, …), a row a threshold
-    (`listener`, `frequency`, `threshold`), or a column a listener beside `frequency`. With an `ear`
-    column, each ear is an audiogram of its own.
+    Blank cells are untested, and NR (no response) counts as 120 dB HL. Each ear is an audiogram
+    of its own, named like `A-left`; `read_listeners` keeps a listener's ears together.
+
+    Args:
+        path: A table with a row a listener (columns `listener`, `250`, `500`, …), a row a
+            threshold (`listener`, `frequency`, `threshold`), or a column a listener beside
+            `frequency`. Ears are named in an `ear` column, or in headings such as `R 500`.
     """
+    return {_name(path, *key): audiogram for key, audiogram in _read_ears(path).items()}
+
+
+def read_listeners(path: str | Path) -> dict[str, Audiogram | Ears]:
+    """Each listener's audiogram or, where the table names ears, their `Ears`.
+
+    Args:
+        path: A table that `read_audiograms` reads.
+    """
+    sides: dict[str, dict[str, Audiogram]] = {}
+    for (listener, ear), audiogram in _read_ears(path).items():
+        name = _name(path, listener)
+        side = "both" if column_name(ear) in ("", "both") else _SIDES.get(column_name(ear))
+        if side is None:
+            raise EarmaskError(f"{path}, listener {name}: {ear!r} is not left, right or both")
+        known = sides.setdefault(name, {})
+        if side in known or (known and "both" in (side, *known)):
+            raise EarmaskError(f"{path}, listener {name}: one ear has two audiograms")
+        known[side] = audiogram
+    return {name: ears.get("both") or Ears(**ears) for name, ears in sides.items()}
+
+
+def _name(path: str | Path, *parts: str) -> str:
+    return "-".join(filter(None, parts)) or Path(path).stem
+
+
+def _read_ears(path: str | Path) -> dict[tuple[str, str], dict[float, float]]:
+    """The audiograms by listener and ear, either of which is empty if the table does not say."""
     table = read_table(path, aliases=_ALIASES)
-    audiograms: dict[str, dict[float, float]] = {}
-    low, high = THRESHOLD_RANGE_DB
-    for listener, hz, row, column in _cells(table):
-        audiogram = audiograms.setdefault(listener, {})
+    audiograms: dict[tuple[str, str], dict[float, float]] = {}
+    unheard = []
+    for listener, ear, hz, row, column in _cells(table):
+        audiogram, name = audiograms.setdefault((listener, ear), {}), _name(path, listener, ear)
         if not row.get(column):
             continue
         if hz in audiogram:
-            raise row.error(column, f"{listener} already has a threshold at {hz:g} Hz")
-        audiogram[hz] = row.number(column, "dB HL" if "hl" in row[column].lower() else "dB")
-        if not low <= audiogram[hz] <= high:
-            raise row.error(column, f"{row[column]} is outside {low} to {high} dB HL")
+            raise row.error(column, f"{name} already has a threshold at {hz:g} Hz")
+        if column_name(row[column]) in _NO_RESPONSE:
+            audiogram[hz] = NO_RESPONSE_DB_HL
+            unheard.append(f"{name} at {hz:g} Hz")
+        else:
+            audiogram[hz] = _threshold_db_hl(row, column)
     # A sheet's summary rows. Alone, "SD" may be initials, and "Mean" an audiogram to simulate.
-    means, spreads = ([n for n in audiograms if column_name(n) in names] for names in _SUMMARIES)
-    for name in means + spreads if means and spreads else ():
-        del audiograms[name]
+    means, spreads = ([k for k in audiograms if column_name(k[0]) in names] for names in _SUMMARIES)
+    for key in means + spreads if means and spreads else ():
+        del audiograms[key]
     if not audiograms:
         raise EarmaskError(f"{path}: found neither a frequency column nor columns such as 250, 500")
-    for listener, audiogram in audiograms.items():
+    for key, audiogram in audiograms.items():
         try:
             nal_r(audiogram)
         except EarmaskError as error:
-            raise EarmaskError(f"{path}, listener {listener}: {error}") from None
+            raise EarmaskError(f"{path}, listener {_name(path, *key)}: {error}") from None
+    if unheard:
+        places = ", ".join(first_few(unheard, 10))
+        warn(f"{path}: no response counts as {NO_RESPONSE_DB_HL:g} dB HL for {places}")
+    table.name_unused()
     return audiograms
 
 
-def _cells(table: Table) -> Iterator[tuple[str, float, Row, int]]:
-    """The listener, the frequency and the place of every threshold."""
-    heading_hz = list(map(_hertz, table.headings))
+def _threshold_db_hl(row: Row, column: int) -> float:
+    low, high = THRESHOLD_RANGE_DB
+    threshold = row.number(column, "dB HL" if "hl" in row[column].lower() else "dB")
+    if not low <= threshold <= high:
+        raise row.error(column, f"{row[column]} is outside {low} to {high} dB HL")
+    return threshold
+
+
+def _cells(table: Table) -> Iterator[tuple[str, str, float, Row, int]]:
+    """The listener, the ear, the frequency and the place of every threshold."""
+    ears, rests = zip(*map(_split_ear, table.headings), strict=True)
+    heading_hz = list(map(_hertz, rests))
     for number, (heading, hz) in enumerate(zip(table.headings, heading_hz, strict=True), start=1):
         # Skipping a frequency would have it interpolated in silence.
         if heading[:1].isdigit() and not hz and "frequency" not in table.columns:
             raise EarmaskError(f"{table.path}, column {number}: {heading!r} is not a frequency")
-    naming = [column for column in ("listener", "ear") if column in table.columns]
-    unlabelled = "listener" not in naming and "frequency" not in table.columns
+    unlabelled = not {"listener", "frequency"} & set(table.columns)
     for row in table:
-        parts = [row[column] for column in naming]
+        listener, ear = (row[name] if name in table.columns else "" for name in ("listener", "ear"))
         if unlabelled and not heading_hz[0] and table.columns[0] != "ear":
-            parts.insert(0, row[0])
-        listener = "-".join(parts) or table.path.stem
+            listener = row[0]
         if "frequency" not in table.columns:
-            yield from ((listener, hz, row, i) for i, hz in enumerate(heading_hz) if hz)
+            for i, hz in enumerate(heading_hz):
+                if hz:
+                    yield listener, ears[i] or ear, hz, row, i
         elif not (hz := _hertz(row["frequency"])):
             raise row.error("frequency", f"{row['frequency']!r} is not an audiometric frequency")
         elif (column := table.index("threshold")) is not None:
-            yield listener, hz, row, column
+            yield listener, ear, hz, row, column
         else:
-            for i, name in enumerate(table.columns):
-                if name not in ("", "frequency", *naming, *NOTES):
-                    yield "-".join([*parts, table.headings[i]]), hz, row, i
+            for i, (name, heading) in enumerate(zip(table.columns, table.headings, strict=True)):
+                if name in ("left", "right", "left_ear", "right_ear", "l", "r"):
+                    yield listener, heading, hz, row, i
+                elif name not in ("", "frequency", "listener", "ear", *NOTES):
+                    yield "-".join(filter(None, (listener, heading))), ear, hz, row, i
+
+
+def _split_ear(heading: str) -> tuple[str, str]:
+    """The ear that a heading such as `R 500` names, if any, and the rest of the heading."""
+    match = _EAR_IN_HEADING.search(heading)
+    return (match[0], _EAR_IN_HEADING.sub("", heading).strip(" -")) if match else ("", heading)
 
 
 def _hertz(text: str) -> float | None:

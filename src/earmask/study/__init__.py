@@ -4,11 +4,12 @@ The names here need only NumPy. The modules that make and score audio are import
 """
 
 from earmask.hearing.amplification import nal_r, nal_r_filter
-from earmask.hearing.audiograms import read_audiograms
+from earmask.hearing.audiograms import read_audiograms, read_listeners
 from earmask.study.analysis import analyse_responses, proportion_benefit
 from earmask.study.consonants import CONSONANTS, FeatureTable, read_features
 from earmask.study.information import information_transfer, sinfa
 from earmask.study.responses import read_responses
+from earmask.study.scores import rau, score_answers
 
 __all__ = [
     "CONSONANTS",
@@ -18,8 +19,11 @@ __all__ = [
     "nal_r",
     "nal_r_filter",
     "proportion_benefit",
+    "rau",
     "read_audiograms",
     "read_features",
+    "read_listeners",
     "read_responses",
+    "score_answers",
     "sinfa",
 ]

@@ -40,7 +40,7 @@ def analyse_responses(responses: Responses, features: FeatureTable = CONSONANTS)
     """
     if not 1 <= len(responses) <= MAX_CELLS:
         raise EarmaskError(f"expected 1 to {MAX_CELLS} conditions, not {len(responses)}")
-    cells = sorted(responses, key=_reading_order)
+    cells = sorted(responses, key=reading_order)
     confusions = {cell: np.zeros((len(features.sounds),) * 2, dtype=int) for cell in cells}
     for cell, listeners in responses.items():
         for counts in listeners.values():
@@ -64,7 +64,8 @@ def analyse_responses(responses: Responses, features: FeatureTable = CONSONANTS)
     return analysis
 
 
-def _reading_order(cell: Cell) -> tuple[object, ...]:
+def reading_order(cell: Cell) -> tuple[object, ...]:
+    """A key that sorts cells by group, noise and SNR, with unprocessed first and quiet last."""
     rest = (cell.noise, cell.snr_db or 0, cell.condition != UNPROCESSED, cell.condition)
     return (cell.group, cell.condition == QUIET, *rest)
 

@@ -26,7 +26,9 @@ from earmask.study.mask_errors import (
     mask_name,
     pearson,
 )
-from earmask.study.material import seeded
+from earmask.study.orders import seeded
+from earmask.study.responses import QUIET
+from earmask.study.scores import SCORE_COLUMNS
 from earmask.tables import read_table
 
 CONDITION_RANGE = (5, 200)
@@ -98,6 +100,8 @@ def read_scores(path: str | Path) -> dict[Condition, float]:
     scores = defaultdict(list)
     for row in table:
         name = row["condition"]
+        if name.casefold() == QUIET:  # which has no mask to score
+            continue
         try:
             mask = mask_name(name)
         except EarmaskError as error:
@@ -108,6 +112,7 @@ def read_scores(path: str | Path) -> dict[Condition, float]:
         if mask not in (IDEAL, *GROUPS) and "snr_db" not in table.columns:
             raise row.error("condition", f"{name} needs an SNR; add the column snr_db")
         scores[Condition(mask, snr_db)].append(row.number("score"))
+    table.name_unused(SCORE_COLUMNS)
     return {condition: fmean(values) for condition, values in scores.items()}
 
 

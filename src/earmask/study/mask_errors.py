@@ -18,7 +18,8 @@ from torch import Tensor
 from earmask import metrics
 from earmask._core.errors import EarmaskError
 from earmask.metrics.lwhf import TARGET_RMS
-from earmask.study.material import Masker, Material, rms, seeded
+from earmask.study.material import Masker, Material, rms
+from earmask.study.orders import seeded
 from earmask.study.presentation import Stimulus
 from earmask.study.responses import UNPROCESSED, Cell
 

@@ -13,6 +13,7 @@ from earmask._core.grid import SAMPLE_RATE
 from earmask.audio import find_audio, read_mono
 from earmask.data.mixing import at_snr
 from earmask.data.noises import SPEECH_NOISES, looped, noise_of_speech
+from earmask.study.orders import seeded
 from earmask.tables import first_few
 
 ITEM_RANGE_SECONDS = (0.1, 60)
@@ -79,11 +80,6 @@ def make_masker(noise: str | Path, material: Material, seed: int = 0) -> Masker:
             f"{noise}: the noise must be {', '.join(SPEECH_NOISES)} or one audio file"
         )
     return Masker(Path(noise).stem, _read_sound(Path(noise), 1, MAX_SECONDS))
-
-
-def seeded(seed: int, *names: object) -> np.random.Generator:
-    """A generator for one named draw, which adding items, conditions or listeners leaves alone."""
-    return np.random.default_rng(list(repr((seed, *names)).encode()))
 
 
 def rms(audio: np.ndarray) -> float:

@@ -1,10 +1,8 @@
 """Write stimuli as listeners will hear them: levelled, amplified, listed and ordered."""
 
 import math
-import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -16,17 +14,16 @@ from earmask._core.grid import SAMPLE_RATE
 from earmask._core.threads import map_on_cores
 from earmask.audio import write_audio
 from earmask.hearing.amplification import nal_r, nal_r_filter
-from earmask.study.material import rms, seeded
+from earmask.hearing.audiograms import Audiogram, Ears
+from earmask.study.material import rms
+from earmask.study.orders import AIDED, ANSWERS, UNAIDED, listener_order, set_aside, slug
 from earmask.study.responses import Cell
 from earmask.tables import read_table, write_table
 
 LEVEL_DBFS = -26
 PEAK_DBFS = -1
-UNAIDED, AIDED = "unaided", "nal-r"
 # Those that are written filled in. Anything in another column is the experimenter's.
-_ORDER_COLUMNS = {"listener", "block", "trial", "file", "spoken", *Cell._fields}
-
-Audiogram = Mapping[float, float]
+_ORDER_COLUMNS = {"listener", "block", "trial", "file", "spoken", "transcript", *Cell._fields}
 
 
 class Stimulus(NamedTuple):
@@ -41,49 +38,83 @@ class Stimulus(NamedTuple):
 def write_stimuli(
     stimuli: Iterable[Stimulus],
     folder: str | Path,
-    listeners: Mapping[str, Audiogram | None],
+    listeners: Mapping[str, Audiogram | Ears | None],
     *,
     seed: int = 0,
     each_once: bool = False,
+    practice_items: int = 0,
+    transcripts: Mapping[str, str] | None = None,
 ) -> list[dict[str, Any]]:
     """Write 24-bit audio, a calibration tone, the manifest (which is returned) and the orders.
 
     All stimuli have the tone's RMS before a listener's audiogram, if any, shapes them by NAL-R.
     That level is −26 dBFS, or as much lower as keeps every listener's every peak under −1 dBFS.
-    Each listener hears the conditions in random blocks. With `each_once` the items are dealt out
-    among the blocks, for sentences that must not be heard twice.
+    Each listener hears the conditions in random blocks.
 
-    Earlier stimuli in `folder` are replaced, unless one of their orders has been filled in.
+    Args:
+        stimuli: Every item in every condition, as `healy_stimuli` makes them.
+        folder: Earlier stimuli here are replaced, unless a listener has answered them.
+        listeners: By name, an audiogram, `Ears` for a stereo file, or None for no amplification.
+        seed: Of the orders.
+        each_once: Counterbalance the items over the conditions, so that none is heard twice.
+        practice_items: Keep this many items out of the orders, to practise with.
+        transcripts: What is said in each item, for scoring typed answers.
     """
-    folder = Path(folder)
+    folder, texts = Path(folder), transcripts or {}
     earlier = _earlier_files(folder)
-    aided = {name: audiogram for name, audiogram in listeners.items() if audiogram}
-    sets = {name: f"{AIDED}-{_slug(name)}" if name in aided else UNAIDED for name in listeners}
-    filters = {sets[n]: nal_r_filter(aided[n]) if n in aided else np.ones(1) for n in listeners}
-    _refuse_clashes(_slug(name) for name in listeners)
+    aided = {name: hearing for name, hearing in listeners.items() if hearing}
+    sets = {name: f"{AIDED}-{slug(name)}" if name in aided else UNAIDED for name in listeners}
+    filters = {sets[name]: _filters(hearing) for name, hearing in listeners.items()}
+    _refuse_clashes(slug(name) for name in listeners)
+
+    def transcript(item: str) -> dict[str, str]:
+        return {"transcript": texts.get(item, "")} if texts else {}
 
     def written(stimulus: Stimulus) -> list[dict[str, Any]]:
         item, cell, audio, details = stimulus
         rows = []
         for name, taps in filters.items():
-            file, shaped = f"{name}/{_file(cell, item)}", oaconvolve(audio, taps, "same")
+            file, shaped = f"{name}/{_file(cell, item)}", _amplified(audio, taps)
             write_audio(folder / file, shaped, SAMPLE_RATE, "PCM_24")
-            levels = {"rms_dbfs": _db(rms(shaped)), "peak_dbfs": _db(abs(shaped).max())}
-            rows.append(
-                {"file": file, "item": item, **_design(cell), **levels, "seed": seed, **details}
-            )
+            levels = {"rms_dbfs": _db(max(map(rms, shaped))), "peak_dbfs": _db(abs(shaped).max())}
+            row = {"file": file, "item": item, **_design(cell), **levels, "seed": seed}
+            rows.append({**row, **details, **transcript(item)})
         return rows
+
+    def order(listener: str, tested: list[tuple[str, Cell]]) -> list[dict[str, Any]]:
+        # Each group is counterbalanced in itself.
+        peers = [name for name in listeners if (name in aided) == (listener in aided)]
+        blocks = listener_order(
+            tested, listener, seed, peers.index(listener) if each_once else None
+        )
+        return [
+            {
+                "listener": listener,
+                "group": AIDED if listener in aided else UNAIDED,
+                "block": block,
+                "trial": trial,
+                "file": f"{sets[listener]}/{_file(cell, item)}",
+                **_design(cell),
+                "spoken": PurePosixPath(item).name,
+                **transcript(item),
+                "heard": "",
+            }
+            for block, (cell, items) in enumerate(blocks.items(), start=1)
+            for trial, item in enumerate(items, start=1)
+        ]
 
     # The level depends on the last stimulus too, so they wait on disk rather than in memory.
     with tempfile.TemporaryFile() as spool:
         entries, peak = [], math.sqrt(2)
         for item, cell, audio, details in stimuli:
             audio = audio / (rms(audio) or 1)
-            peak = max(peak, *(abs(oaconvolve(audio, t, "same")).max() for t in filters.values()))
+            peak = max(peak, *(abs(_amplified(audio, t)).max() for t in filters.values()))
             np.save(spool, audio)
             entries.append((item, cell, details))
         _refuse_clashes(_file(cell, item) for item, cell, _ in entries)
-        orders = {n: list(_order(n, sets[n], entries, seed, each_once)) for n in listeners}
+        practice = set_aside([item for item, _, _ in entries], practice_items, seed)
+        tested = [(item, cell) for item, cell, _ in entries if item not in practice]
+        orders = {name: order(name, tested) for name in listeners}
 
         # One left behind would have another level than the new calibration tone.
         for path in earlier:
@@ -98,65 +129,55 @@ def write_stimuli(
 
     tone = np.sin(2 * np.pi * 1000 / SAMPLE_RATE * np.arange(5 * SAMPLE_RATE))
     write_audio(folder / "calibration.wav", level * math.sqrt(2) * tone, SAMPLE_RATE, "PCM_24")
-    for name, order in orders.items():
-        write_table(folder / "orders" / f"{_slug(name)}.csv", order)
+    for name, trials in orders.items():
+        write_table(folder / "orders" / f"{slug(name)}.csv", trials)
     if aided:
         gains = [
-            {"listener": name, **{str(hz): round(db, 2) for hz, db in nal_r(audiogram).items()}}
-            for name, audiogram in aided.items()
+            {"listener": name, "ear": ear}
+            | {str(hz): round(db, 2) for hz, db in nal_r(audiogram).items()}
+            for name, hearing in aided.items()
+            for ear, audiogram in _by_ear(hearing).items()
+            if audiogram
         ]
         write_table(folder / "gains.csv", gains)
     write_table(folder / "manifest.csv", manifest)
     return manifest
 
 
+def _by_ear(hearing: Audiogram | Ears) -> dict[str, Audiogram | None]:
+    return hearing._asdict() if isinstance(hearing, Ears) else {"both": hearing}
+
+
+def _filters(hearing: Audiogram | Ears | None) -> list[np.ndarray]:
+    """The taps of each channel of a listener's files."""
+    if not hearing:
+        return [np.ones(1)]
+    return [nal_r_filter(ear) if ear else np.zeros(1) for ear in _by_ear(hearing).values()]
+
+
+def _amplified(audio: np.ndarray, filters: list[np.ndarray]) -> np.ndarray:
+    return np.stack([oaconvolve(audio, taps, "same") for taps in filters])
+
+
 def _earlier_files(folder: Path) -> list[Path]:
     """What an earlier call wrote in `folder`. Refuses to go on if that now holds answers."""
+    if answered := sorted((folder / ANSWERS).glob("*.csv")):
+        raise EarmaskError(f"{answered[0]}: holds a listener's answers; write to another folder")
     orders = []
     for path in sorted(folder.glob("orders/*.csv")):
         table = read_table(path)
         answers = [i for i, name in enumerate(table.columns) if name not in _ORDER_COLUMNS]
         if any(row.get(column) for row in table for column in answers):
             raise EarmaskError(f"{path}: holds a listener's answers; write to another folder")
-        if set(table.columns) == {*_ORDER_COLUMNS, "heard"}:
+        if {*table.columns, "transcript"} == {*_ORDER_COLUMNS, "heard"}:
             orders.append(path)
     if not (folder / "manifest.csv").exists():
         return []
     listed = {row["file"] for row in read_table(folder / "manifest.csv", ["file"])}
     found = (path for name in (UNAIDED, f"{AIDED}-*") for path in folder.glob(f"{name}/**/*.wav"))
     audio = [path for path in found if path.relative_to(folder).as_posix() in listed]
-    return [*audio, *orders, folder / "gains.csv", folder / "calibration.wav"]
-
-
-def _order(
-    listener: str,
-    audio_set: str,
-    entries: Sequence[tuple[str, Cell, object]],
-    seed: int,
-    each_once: bool,
-) -> Iterator[dict[str, Any]]:
-    blocks = defaultdict(list)
-    for item, cell, _ in entries:
-        blocks[cell].append(item)
-    cells, rng = list(blocks), seeded(seed, listener)
-    deck = rng.permutation(blocks[cells[0]]).tolist()
-    hand = len(deck) // len(cells)
-    if each_once and not hand:
-        raise EarmaskError(f"{len(deck)} items cannot be dealt out among {len(cells)} conditions")
-    for block, index in enumerate(rng.permutation(len(cells))):
-        cell = cells[index]
-        items = deck[block * hand :][:hand] if each_once else rng.permutation(blocks[cell]).tolist()
-        for trial, item in enumerate(items, start=1):
-            yield {
-                "listener": listener,
-                "group": UNAIDED if audio_set == UNAIDED else AIDED,
-                "block": block + 1,
-                "trial": trial,
-                "file": f"{audio_set}/{_file(cell, item)}",
-                **_design(cell),
-                "spoken": PurePosixPath(item).name,
-                "heard": "",
-            }
+    unstarted = [*folder.glob(f"{ANSWERS}/*.json"), *folder.glob(f"{ANSWERS}/practice/*.csv")]
+    return [*audio, *orders, *unstarted, folder / "gains.csv", folder / "calibration.wav"]
 
 
 def _design(cell: Cell) -> dict[str, Any]:
@@ -164,12 +185,7 @@ def _design(cell: Cell) -> dict[str, Any]:
 
 
 def _file(cell: Cell, item: str) -> str:
-    return f"{_slug(str(cell).replace(' dB', 'dB'))}/{item}.wav"
-
-
-def _slug(name: str) -> str:
-    """A name that is safe as one part of a path."""
-    return re.sub(r"[^\w.-]+|^\.", "_", name)[:60] or "_"
+    return f"{slug(str(cell).replace(' dB', 'dB'))}/{item}.wav"
 
 
 def _refuse_clashes(names: Iterable[str]) -> None:

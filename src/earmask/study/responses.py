@@ -1,7 +1,7 @@
 """Read listeners' answers, as a table of trials or as a confusion matrix."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +16,18 @@ _ALIASES = {
     **LISTENER_ALIASES,
     **dict.fromkeys(["stimulus", "target", "presented"], "spoken"),
     **dict.fromkeys(["response", "answer"], "heard"),
+    **dict.fromkeys(["n", "counts", "frequency", "freq"], "count"),
     "snr": "snr_db",
     "masker": "noise",
     "processing": "condition",
 }
 _CONDITION_NAMES = {"unp": UNPROCESSED, "q": QUIET}
 _TOTALS = ("total", "totals", "sum")
+# What earmask itself writes into orders and answers, beside the columns that are scored.
+_BOOKKEEPING = (
+    *("block", "trial", "file", "item", "transcript", "noise", "snr_db"),
+    *("task", "procedure", "response_time_s", "answered_at"),
+)
 
 
 class Cell(NamedTuple):
@@ -48,34 +54,83 @@ def read_responses(paths: Iterable[str | Path], features: FeatureTable = CONSONA
     `snr_db`, `condition` and `count`. A matrix has a row for each sound spoken and a column for
     each heard. Without a `condition` column, the condition is the file's name.
     """
+    return pool_responses(read_answer_tables(paths), features)
+
+
+def read_answer_tables(paths: Iterable[str | Path]) -> list[Table]:
+    """The tables, of which one that is named twice counts once."""
+    unique = {Path(path).resolve(): path for path in paths}
+    return [read_table(path, aliases=_ALIASES) for path in unique.values()]
+
+
+def has_trials(table: Table) -> bool:
+    """Whether a table lists trials, and so is not a confusion matrix."""
+    return {"spoken", "heard"} <= set(table.columns)
+
+
+def pool_responses(tables: Iterable[Table], features: FeatureTable) -> Responses:
+    """Count the answers to a closed set in tables that are already read."""
     responses: Responses = defaultdict(lambda: defaultdict(Counter))
-    for path in {Path(path).resolve(): path for path in paths}.values():
-        table = read_table(path, aliases=_ALIASES)
-        if {"spoken", "heard"} <= set(table.columns):
-            _add_trials(responses, table, features)
-        else:
+    find = cache(features.find)
+    for table in tables:
+        if not has_trials(table):
             responses[Cell(condition=_condition(table.path.stem))][""] += _matrix(table, features)
+            continue
+        for row, cell, listener, count in trials_of(table):
+            spoken, heard = find(row["spoken"]), find(row["heard"])
+            if spoken is None or heard is None:
+                raise _unknown(row, "spoken" if spoken is None else "heard")
+            if count:
+                responses[cell][listener][spoken, heard] += count
+        _refuse_sampa(table, features)
     return {cell: dict(listeners) for cell, listeners in responses.items()}
 
 
-def _add_trials(responses: Responses, table: Table, features: FeatureTable) -> None:
-    find, stem = cache(features.find), table.path.stem
+def trials_of(table: Table) -> Iterator[tuple[Row, Cell, str, int]]:
+    """Each row with its cell, its listener and its count. Ends by naming the unused columns."""
+    _refuse_row_numbers(table)
     # A column that is there must be filled in, or a merged cell would split a listener in two.
     filled = {"listener", "group", "condition"} & set(table.columns)
     spellings: dict[str, str] = {}
     for row in table:
-        spoken, heard = find(row["spoken"]), find(row["heard"])
-        if spoken is None or heard is None:
-            raise _unknown(row, "spoken" if spoken is None else "heard")
         text = {name: spellings.setdefault(row.label(name), row[name]) for name in filled}
-        cell = Cell(text.get("group", ""), condition=_condition(text.get("condition", stem)))
+        condition = _condition(text.get("condition", table.path.stem))
+        cell = Cell(text.get("group", ""), condition=condition)
         if cell.condition != QUIET and "noise" in table.columns:
             cell = cell._replace(noise=row.label("noise"))
         if cell.condition != QUIET and "snr_db" in table.columns:
             cell = cell._replace(snr_db=row.number("snr_db", "dB"))
-        if count := row.count("count") if "count" in table.columns else 1:
-            responses[cell][text.get("listener", "")][spoken, heard] += count
-    _refuse_sampa(table, features)
+        count = row.count("count") if "count" in table.columns else 1
+        yield row, cell, text.get("listener", ""), count
+    table.name_unused((*_BOOKKEEPING, "spoken", "heard"))
+
+
+def sounds_in(table: Table) -> tuple[list[str], list[str]]:
+    """The labels of the sounds spoken and of those heard, as they are written."""
+    if has_trials(table):
+        return [row["spoken"] for row in table], [row["heard"] for row in table]
+    spoken = [row[table.index("spoken") or 0] for row in table]
+    return [s for s in spoken if s.casefold() not in _TOTALS], [*_heard_columns(table).values()]
+
+
+def _refuse_row_numbers(table: Table) -> None:
+    """A column headed n usually holds counts, but it may number the trials."""
+    column = table.index("count")
+    if column is None or len(table) < 5 or table.headings[column].casefold() != "n":
+        return
+    if all(row.get(column) == str(number) for number, row in enumerate(table, start=1)):
+        raise table.rows[0].error(column, "could number or count trials; head it trial or count")
+
+
+def _heard_columns(table: Table) -> dict[int, str]:
+    """The headings of a matrix's columns of counts, by position."""
+    return {
+        column: heading
+        for column, heading in enumerate(table.headings)
+        if column != (table.index("spoken") or 0)
+        and table.columns[column] not in (*_TOTALS, *NOTES)
+        and (heading or any(row.get(column) for row in table))
+    }
 
 
 def _matrix(table: Table, features: FeatureTable) -> Counter[tuple[int, int]]:
@@ -87,10 +142,7 @@ def _matrix(table: Table, features: FeatureTable) -> Counter[tuple[int, int]]:
             f"{table.path}: {table.headings[labels]!r} suggests a row for each sound heard; "
             "transpose the matrix or, if its rows are the sounds spoken, clear that cell"
         )
-    for column, heading in enumerate(table.headings):
-        blank = not heading and not any(row.get(column) for row in table)
-        if blank or column == labels or table.columns[column] in (*_TOTALS, *NOTES):
-            continue
+    for column, heading in _heard_columns(table).items():
         if (heard := features.find(heading)) is None or heard in columns:
             raise EarmaskError(
                 f"{table.path}, column {column + 1}: {heading!r} is repeated or not in the feature "

@@ -10,7 +10,10 @@ from earmask.cli import options, outputs
 from earmask.resources import SAMPLE_DIR
 
 if TYPE_CHECKING:
-    from earmask.study.presentation import Audiogram, Stimulus
+    from earmask.hearing.audiograms import Audiogram, Ears
+    from earmask.study.presentation import Stimulus
+
+    Listeners = Mapping[str, Audiogram | Ears | None]
 
 MAX_LISTENERS = 1000
 _STIMULUS_FILES = ("manifest.csv", "calibration.wav", "gains.csv", "orders", "unaided", "nal-r-*")
@@ -19,12 +22,17 @@ _STIMULUS_FILES = ("manifest.csv", "calibration.wav", "gains.csv", "orders", "un
 def add_speech(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--speech",
-        type=Path,
+        type=_speech_folder,
         default=SAMPLE_DIR / "speech",
         metavar="DIR",
-        help="one word or sentence a file (default: the bundled speech)",
+        help="one word or sentence a file, or rhymes for nine bundled words "
+        "(default: the bundled sentences)",
     )
     options.add_seed(parser)
+
+
+def _speech_folder(name: str) -> Path:
+    return SAMPLE_DIR / name if name == "rhymes" and not Path(name).exists() else Path(name)
 
 
 def add_one_noise(parser: ArgumentParser) -> None:
@@ -38,12 +46,19 @@ def add_listeners(parser: ArgumentParser) -> None:
     add("--audiograms", type=Path, metavar="TABLE", help="listeners to amplify for, by NAL-R")
     add("--listeners", type=int, metavar="N", help="unaided ones (default: 1; 0 with --audiograms)")
     add("--each-once", action="store_true", help="deal the items out, so that none is heard twice")
+    add(
+        "--practice",
+        type=options.positive_int,
+        default=0,
+        metavar="N",
+        help="keep N items out of the test, to practise with",
+    )
 
 
-def listeners_of(args: Namespace) -> "dict[str, Audiogram | None]":
-    from earmask.study import read_audiograms
+def listeners_of(args: Namespace) -> "Listeners":
+    from earmask.study import read_listeners
 
-    aided = read_audiograms(args.audiograms) if args.audiograms else {}
+    aided = read_listeners(args.audiograms) if args.audiograms else {}
     count = int(not aided) if args.listeners is None else args.listeners
     if count < 0 or not 1 <= count + len(aided) <= MAX_LISTENERS:
         raise EarmaskError(f"--listeners and --audiograms must give 1 to {MAX_LISTENERS} listeners")
@@ -53,21 +68,33 @@ def listeners_of(args: Namespace) -> "dict[str, Audiogram | None]":
     return {**aided, **unaided}
 
 
-def claim_stimuli(args: Namespace, noises: Iterable[str]) -> None:
-    if args.out.resolve().is_relative_to(args.speech.resolve()):
-        raise EarmaskError(f"{args.out}: stimuli inside {args.speech} would later count as speech")
-    inputs = [args.speech, args.audiograms, *noises]
+def refuse_inside_speech(folder: Path, speech: Path) -> None:
+    if folder.resolve().is_relative_to(speech.resolve()):
+        raise EarmaskError(f"{folder}: stimuli inside {speech} would later count as speech")
+
+
+def claim_stimuli(args: Namespace, sources: Iterable[str | Path]) -> None:
+    refuse_inside_speech(args.out, args.speech)
+    inputs = [args.speech, args.audiograms, *sources]
     outputs.claim(args.out, _STIMULUS_FILES, args.overwrite, inputs)
 
 
 def present(
-    made: "Iterable[Stimulus]", listeners: "Mapping[str, Audiogram | None]", args: Namespace
+    made: "Iterable[Stimulus]", items: Iterable[str], listeners: "Listeners", args: Namespace
 ) -> None:
     from earmask._core.progress import Progress
     from earmask.study.presentation import write_stimuli
+    from earmask.study.transcripts import read_transcripts
 
-    made = Progress("stimuli made:", None, made)
-    manifest = write_stimuli(made, args.out, listeners, seed=args.seed, each_once=args.each_once)
+    manifest = write_stimuli(
+        Progress("stimuli made:", None, made),
+        args.out,
+        listeners,
+        seed=args.seed,
+        each_once=args.each_once,
+        practice_items=args.practice,
+        transcripts=read_transcripts(args.speech, items),
+    )
     print(f"{len(manifest)} stimuli, and an order for each of {len(listeners)} listener(s)")
     if silent := [row["file"] for row in manifest if row["rms_dbfs"] is None]:
         outputs.say(f"warning: {len(silent)} masks kept nothing, as in {silent[0]}")

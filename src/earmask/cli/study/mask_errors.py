@@ -31,7 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     inputs = [args.speech, args.noise, args.audiograms]
     outputs.claim(args.out, ("measures.csv", "measures.png"), args.overwrite, inputs)
-    if with_stimuli := args.stimuli or args.listeners or args.audiograms or args.each_once:
+    about_listeners = args.listeners or args.audiograms or args.each_once or args.practice
+    if with_stimuli := args.stimuli or about_listeners:
         design.claim_stimuli(args, [args.noise])
     listeners = design.listeners_of(args)
 
@@ -44,7 +45,7 @@ def run(args: Namespace) -> int:
     masker = make_masker(args.noise, material, args.seed)
     plan = (material, masker, conditions, args.seed)
     if with_stimuli:
-        design.present(yu.yu_stimuli(yu.make_trials(*plan), masker.name), listeners, args)
+        design.present(yu.yu_stimuli(yu.make_trials(*plan), masker.name), material, listeners, args)
     measures = yu.measure_trials(yu.make_trials(*plan))
     rows = [{"condition": c.mask, "snr_db": c.snr_db, **measures[c]} for c in conditions]
     write_table(args.out / "measures.csv", rows)

@@ -1,0 +1,62 @@
+"""Score listeners' answers, and write the statistics as CSV files and as a report.
+
+It reads the answers of `study run`, and every table that `study confusions` reads. Closed sets are
+scored in per cent correct, typed answers in words right, and adaptive tracks by their threshold.
+
+examples:
+  earmask study results stimuli/answers -o results
+  earmask study results stimuli/answers --transcripts sentences/ -o results
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from earmask._core.errors import EarmaskError
+from earmask.cli import outputs
+from earmask.tables import WORKBOOK_SUFFIXES, formatted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("answers", nargs="+", type=Path, metavar="ANSWERS", help="tables, or folders of them")
+    add(
+        "--transcripts",
+        type=Path,
+        metavar="PATH",
+        help="for typed answers: a table of item and transcript, or a folder of NAME.txt",
+    )
+    add("--features", type=Path, metavar="TABLE", help="for SINFA (default: the 16 consonants)")
+    outputs.add_folder(parser, "results")
+
+
+def run(args: Namespace) -> int:
+    from earmask.study import read_features, score_answers
+    from earmask.study.results import FILES, summarise, text_tables, write_results
+
+    paths = [path for given in args.answers for path in _tables_in(given)]
+    outputs.claim(args.out, FILES, args.overwrite, [*paths, args.features, args.transcripts])
+    scores = score_answers(paths, args.features and read_features(args.features), args.transcripts)
+    results = summarise(scores)
+    write_results(args.out, scores, results, paths)
+    for rows in text_tables(scores, results).values():
+        if rows:
+            print(formatted(rows), end="\n\n")
+    for note in results.notes:
+        outputs.say(note)
+    print(f"wrote {args.out / 'report.html'}")
+    return 0
+
+
+def _tables_in(path: Path) -> list[Path]:
+    """A table itself, those in a folder, or the answers in a folder of stimuli."""
+    from earmask.study.orders import ANSWERS
+
+    if not path.is_dir():
+        return [path]
+    folder = path / ANSWERS if (path / "manifest.csv").exists() else path
+    suffixes = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+    # Excel keeps a lock file named ~$… beside each workbook that is open.
+    found = sorted(p for p in folder.glob("[!.~]*") if p.suffix.lower() in suffixes)
+    if not found:
+        raise EarmaskError(f"{folder}: holds no tables of answers")
+    return found

@@ -1,0 +1,183 @@
+"""Score listeners' answers: per cent correct, words right, and speech reception thresholds."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from earmask._core.errors import EarmaskError
+from earmask.study.adaptive import reception_threshold_db
+from earmask.study.analysis import Analysis, analyse_responses, proportion_benefit, reading_order
+from earmask.study.consonants import CONSONANTS, MAX_SOUNDS, FeatureTable
+from earmask.study.plan import ADAPTIVE, CLOSED, TYPED
+from earmask.study.responses import (
+    QUIET,
+    UNPROCESSED,
+    Cell,
+    has_trials,
+    pool_responses,
+    read_answer_tables,
+    sounds_in,
+    trials_of,
+)
+from earmask.study.transcripts import read_transcripts, score_words
+from earmask.tables import Row, Table
+
+SCORE_COLUMNS = (
+    *("listener", *Cell._fields),
+    *("correct", "total", "percent_correct", "rau", "proportion_benefit"),
+)
+# How many were "correct" of the "total", by cell and listener.
+_Counts = dict[tuple[Cell, str], Counter[str]]
+
+
+@dataclass
+class Scores:
+    """What a study's answers give. Each list has a row for a listener in a condition.
+
+    `unit` is "trials" or "words", `analysis` holds a closed set's confusions, and `tracks` holds
+    the SNRs of each adaptive track.
+    """
+
+    unit: str = "trials"
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    thresholds: list[dict[str, Any]] = field(default_factory=list)
+    tracks: dict[tuple[Cell, str], list[float]] = field(default_factory=dict)
+    analysis: Analysis | None = None
+
+
+def rau(correct: float, total: float) -> float:
+    """A score in rationalised arcsine units (Studebaker 1985), whose variance is nearly constant.
+
+    Args:
+        correct: The number of items or words right.
+        total: The number presented.
+
+    Example:
+        >>> round(rau(25, 50), 1), round(rau(50, 50), 1)
+        (50.0, 116.5)
+    """
+    if not 0 <= correct <= total:
+        raise EarmaskError(f"{correct} of {total} is not a score")
+    angle = sum(math.asin(math.sqrt(count / (total + 1))) for count in (correct, correct + 1))
+    return 146 / math.pi * angle - 23
+
+
+def score_answers(
+    paths: Iterable[str | Path],
+    features: FeatureTable | None = None,
+    transcripts: Path | None = None,
+) -> Scores:
+    """Score the runner's answers, filled-in orders, other tables of trials, and matrices.
+
+    Args:
+        paths: The tables. Closed sets and typed answers cannot be scored together.
+        features: For a closed set's information transfer. The 16 consonants are built in.
+        transcripts: The right answers to typed trials, as `read_transcripts` reads them.
+    """
+    kinds = defaultdict(list)
+    for table in read_answer_tables(paths):
+        kinds[_kind(table, transcripts)].append(table)
+    if CLOSED in kinds and TYPED in kinds:
+        raise EarmaskError(
+            f"{kinds[CLOSED][0].path} holds a closed set, and {kinds[TYPED][0].path} typed "
+            "answers; score them apart"
+        )
+    result = Scores(tracks=_tracks(kinds[ADAPTIVE]))
+    result.thresholds = [
+        {"listener": listener, **cell._asdict(), "trials": len(snrs_db)}
+        | {"lowest_snr_db": min(snrs_db), "srt_db": reception_threshold_db(snrs_db)}
+        for (cell, listener), snrs_db in result.tracks.items()
+    ]
+    if kinds[TYPED]:
+        result.unit, result.scores = "words", _rows(_count_words(kinds[TYPED], transcripts))
+    elif kinds[CLOSED]:
+        features = features or _sounds_of(kinds[CLOSED])
+        responses = pool_responses(kinds[CLOSED], features)
+        result.analysis = analyse_responses(responses, features)
+        counts: _Counts = defaultdict(Counter)
+        for cell, listeners in responses.items():
+            for listener, pairs in listeners.items():
+                for (spoken, heard), count in pairs.items():
+                    counts[cell, listener].update(correct=count * (spoken == heard), total=count)
+        result.scores = _rows(counts)
+    return result
+
+
+def _kind(table: Table, transcripts: Path | None) -> str:
+    if not has_trials(table):
+        return CLOSED
+    kinds = {ADAPTIVE if row.get("procedure") == ADAPTIVE else row.get("task") for row in table}
+    if len(kinds & {ADAPTIVE, CLOSED, TYPED}) > 1:
+        raise EarmaskError(f"{table.path}: mixes tasks; keep each in a table of its own")
+    if kinds in ({ADAPTIVE}, {CLOSED}, {TYPED}):
+        return kinds.pop()
+    if not any(row.get("heard") for row in table):
+        raise EarmaskError(f"{table.path}: holds no answers, as the column heard is empty")
+    texts = (row.get("transcript") or row.get("spoken") for row in table)
+    return TYPED if transcripts or any(" " in text for text in texts) else CLOSED
+
+
+def _sounds_of(tables: Sequence[Table]) -> FeatureTable:
+    """The consonants, if only they were spoken. Any other closed set has no features."""
+    labels = [sounds_in(table) for table in tables]
+    spoken = dict.fromkeys(label for some, _ in labels for label in some)
+    if all(CONSONANTS.find(label) is not None for label in spoken):
+        return CONSONANTS
+    heard = dict.fromkeys(label for _, some in labels for label in some)
+    # Letter case is ignored, unless it tells two of the sounds spoken apart.
+    sounds = {label.strip("/[]") for label in spoken}
+    known = {sound.casefold() for sound in sounds}
+    sounds |= {label.strip("/[]").casefold() for label in heard} - known
+    if len(sounds) > MAX_SOUNDS:
+        raise EarmaskError(
+            f"{tables[0].path}: over {MAX_SOUNDS} labels are no closed set; for typed answers, "
+            f"add a column task that says {TYPED}"
+        )
+    return FeatureTable(sorted(sounds), {})
+
+
+def _count_words(tables: Sequence[Table], transcripts: Path | None) -> _Counts:
+    def item(row: Row) -> str:
+        return row.get("item") or row.get("spoken")
+
+    items = {item(row) for table in tables for row in table}
+    texts = read_transcripts(transcripts, items) if transcripts else {}
+    counts: _Counts = defaultdict(Counter)
+    for table in tables:
+        for row, cell, listener, count in trials_of(table):
+            spoken = texts.get(item(row)) or row.get("transcript") or row.get("spoken")
+            right, words = score_words(spoken, row.get("heard"))
+            if not words:
+                raise row.error(
+                    "spoken", f"{item(row)} has no transcript; fill this in, or give --transcripts"
+                )
+            if count:
+                counts[cell, listener].update(correct=count * right, total=count * words)
+    return counts
+
+
+def _tracks(tables: Sequence[Table]) -> dict[tuple[Cell, str], list[float]]:
+    tracks: dict[tuple[Cell, str], list[float]] = {}
+    for table in tables:
+        found = defaultdict(list)
+        for row, cell, listener, _ in trials_of(table):
+            found[cell._replace(snr_db=None), listener].append(row.number("snr_db", "dB"))
+        for cell, listener in found.keys() & tracks.keys():
+            raise EarmaskError(f"{table.path}: {listener} has a track in {cell} already")
+        tracks |= found
+    return dict(sorted(tracks.items(), key=lambda track: reading_order(track[0][0])))
+
+
+def _rows(counts: _Counts) -> list[dict[str, Any]]:
+    percent = {key: 100 * count["correct"] / count["total"] for key, count in counts.items()}
+    rows = []
+    for cell, listener in sorted(counts, key=lambda key: (reading_order(key[0]), key[1])):
+        correct, total = (counts[cell, listener][name] for name in ("correct", "total"))
+        compared = cell, cell._replace(condition=UNPROCESSED), Cell(cell.group, condition=QUIET)
+        benefit = proportion_benefit(*(percent.get((c, listener), math.nan) for c in compared))
+        values = correct, total, percent[cell, listener], rau(correct, total), benefit
+        rows.append(dict(zip(SCORE_COLUMNS, (listener, *cell, *values), strict=True)))
+    return rows
