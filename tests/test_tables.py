@@ -50,10 +50,13 @@ def test_a_workbook_reads_like_text_and_names_its_other_sheets(tmp_path, caplog)
     book = openpyxl.Workbook()
     for cells in [], [None, "Clinic"], [None, "listener", 250], [None, 7, 22.5], [None, "θ", "x"]:
         book.active.append(cells)
+    book.active.append([None, None, 30])
+    book.active.merge_cells("B5:B6")
     book.create_sheet("Retest").append(["listener"])
     book.save(tmp_path / "a.xlsx")
-    first, second = read_table(tmp_path / "a.xlsx")
+    first, second, third = read_table(tmp_path / "a.xlsx")
     assert (first["listener"], first.number("250"), second["listener"]) == ("7", 22.5, "θ")
+    assert third.cells == ["θ", "30"]
     assert "not Retest" in caplog.text
     with pytest.raises(EarmaskError, match="row 5, column '250'"):
         second.number("250")

@@ -194,8 +194,8 @@ def append_row(path: Path, row: Mapping[str, object]) -> None:
     """Add a row to a CSV file, after a header if the file is new. It is on the disk on return."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
-        lines = [row.values()] if file.tell() else [row.keys(), row.values()]
-        file.write(_lines(lines).encode(errors="backslashreplace"))
+        header = [] if file.tell() else [list(row)]
+        file.write(_lines([*header, row.values()]).encode(errors="backslashreplace"))
         file.flush()
         os.fsync(file.fileno())
 
@@ -256,13 +256,19 @@ def _sheet(path: Path) -> list[_Record]:
 
     try:
         book = load_workbook(io.BytesIO(_read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        merges = path.suffix.lower() != ".ods"
+        sheets = [book.get_sheet_by_name(n, load_merged_cells=merges) for n in book.sheet_names]
     except CalamineError as error:
         raise EarmaskError(f"{path}: cannot be read as a workbook ({error})") from None
-    filled = [name for name, rows in sheets.items() if rows]
-    if filled[1:]:
-        warn(f"{path}: only the sheet {filled[0]!r} is used, and not {', '.join(filled[1:])}")
-    rows = sheets[filled[0]] if filled else []
+    if not (filled := [sheet for sheet in sheets if sheet.height]):
+        return []
+    if others := ", ".join(sheet.name for sheet in filled[1:]):
+        warn(f"{path}: only the sheet {filled[0].name!r} is used, and not {others}")
+    rows = filled[0].to_python(skip_empty_area=False)
+    # A listener's name is often merged over the rows of both ears.
+    for (top, left), (bottom, _) in filled[0].merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     return _records([f"{c:.15g}" if isinstance(c, float) else str(c) for c in row] for row in rows)
 
 

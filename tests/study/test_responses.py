@@ -82,6 +82,11 @@ def test_a_column_that_is_not_used_is_named(save, caplog):
     assert caplog.text.strip().endswith("answers.csv: these columns are not used: 'Times'")
 
 
+def test_a_stray_full_stop_does_not_hide_the_unprocessed_condition(save):
+    (cell,) = read_responses([save("condition,spoken,heard\nUnprocessed.,p,p\nunprocessed,b,b\n")])
+    assert cell.condition == "unprocessed"
+
+
 def test_a_file_named_twice_counts_once(trials):
     assert read_responses([trials, str(trials)]) == read_responses([trials])
 

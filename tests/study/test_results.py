@@ -99,6 +99,7 @@ def test_each_kind_of_table_is_scored(tmp_path, text, correct, total):
     ("text", "message"),
     [
         ("task,item,spoken,heard\ntyped,s1,,the cat\n", "s1 has no transcript"),
+        ("spoken,heard\ns1,the cat\n", "give --transcripts"),
         ("spoken,heard\np,\n", "holds no answers"),
         ("spoken,heard\np,q\n", "'q' is not in the feature table"),
     ],

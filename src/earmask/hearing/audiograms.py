@@ -65,6 +65,14 @@ def read_listeners(path: str | Path) -> dict[str, Audiogram | Ears]:
 
     Args:
         path: A table that `read_audiograms` reads.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "audiograms.csv")
+        ...     _ = path.write_text("listener,ear,250,8000\\nA,left,20,60")
+        ...     read_listeners(path)
+        {'A': Ears(left={250.0: 20.0, 8000.0: 60.0}, right=None)}
     """
     sides: dict[str, dict[str, Audiogram]] = {}
     for (listener, ear), audiogram in _read_ears(path).items():

@@ -91,7 +91,7 @@ def trials_of(table: Table) -> Iterator[tuple[Row, Cell, str, int]]:
     _refuse_row_numbers(table)
     # A column that is there must be filled in, or a merged cell would split a listener in two.
     filled = {"listener", "group", "condition"} & set(table.columns)
-    spellings: dict[str, str] = {}
+    spellings = {QUIET: QUIET, UNPROCESSED: UNPROCESSED}
     for row in table:
         text = {name: spellings.setdefault(row.label(name), row[name]) for name in filled}
         condition = _condition(text.get("condition", table.path.stem))

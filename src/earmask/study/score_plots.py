@@ -22,7 +22,7 @@ def listener_figure(percent: Values, label: str) -> Figure:
     """Bars for each listener and for their mean, with a panel for each group, noise and SNR."""
     panels = defaultdict(list)
     for cell in percent:
-        panels[cell._replace(condition="")].append(cell)
+        panels[cell if cell.condition == QUIET else cell._replace(condition="")].append(cell)
     figure, all_axes = _panels(list(panels), label)
     colours = _colours(list(percent))
     for axes, cells in zip(all_axes, panels.values(), strict=False):
@@ -35,8 +35,8 @@ def listener_figure(percent: Values, label: str) -> Figure:
             heights = [*(percent[cell].get(name, math.nan) for name in listeners), mean]
             axes.bar(places, heights, width, color=colours[cell.condition])
             axes.errorbar(places[-1], mean, mean - low, color="black", linewidth=1, capsize=2)
-        axes.set_xticks(range(len(listeners) + 1), [*listeners, "Mean"], parse_math=False)
-        axes.tick_params("x", labelsize=8, labelrotation=45, labelrotation_mode="xtick")
+        names = [*listeners, "Mean"]
+        axes.set_xticks(range(len(names)), names, parse_math=False, size=8, rotation=45, ha="right")
         axes.set_ylim(0, 104)
     return _with_legend(figure, colours)
 

@@ -76,10 +76,18 @@ def score_answers(
         paths: The tables. Closed sets and typed answers cannot be scored together.
         features: For a closed set's information transfer. The 16 consonants are built in.
         transcripts: The right answers to typed trials, as `read_transcripts` reads them.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "simulated.csv")
+        ...     _ = path.write_text("spoken,heard,count\\np,p,3\\np,b,1")
+        ...     score_answers([path]).scores[0]["percent_correct"]
+        75.0
     """
     kinds = defaultdict(list)
     for table in read_answer_tables(paths):
-        kinds[_kind(table, transcripts)].append(table)
+        kinds[_kind(table, CLOSED if features else TYPED if transcripts else None)].append(table)
     if CLOSED in kinds and TYPED in kinds:
         raise EarmaskError(
             f"{kinds[CLOSED][0].path} holds a closed set, and {kinds[TYPED][0].path} typed "
@@ -106,7 +114,8 @@ def score_answers(
     return result
 
 
-def _kind(table: Table, transcripts: Path | None) -> str:
+def _kind(table: Table, expected: str | None) -> str:
+    """The task that a table states, or else the `expected` one, or else the one it looks like."""
     if not has_trials(table):
         return CLOSED
     kinds = {ADAPTIVE if row.get("procedure") == ADAPTIVE else row.get("task") for row in table}
@@ -116,8 +125,13 @@ def _kind(table: Table, transcripts: Path | None) -> str:
         return kinds.pop()
     if not any(row.get("heard") for row in table):
         raise EarmaskError(f"{table.path}: holds no answers, as the column heard is empty")
-    texts = (row.get("transcript") or row.get("spoken") for row in table)
-    return TYPED if transcripts or any(" " in text for text in texts) else CLOSED
+    if expected:
+        return expected
+    if any(row.get("transcript") or " " in row.get("spoken") for row in table):
+        return TYPED
+    if row := next((row for row in table if " " in row.get("heard")), None):
+        raise row.error("heard", "is a sentence, but spoken is a label; give --transcripts")
+    return CLOSED
 
 
 def _sounds_of(tables: Sequence[Table]) -> FeatureTable:
