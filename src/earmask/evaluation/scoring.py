@@ -19,6 +19,8 @@ from earmask.metrics.words import Recogniser, transcript_of
 
 Audiogram = Mapping[float, float]
 
+_LONG_CLIP_SAMPLES = 60 * SAMPLE_RATE
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -76,7 +78,8 @@ class Scorer:
             Case(one.audio, mixture.noisy.audio, clean, one.mask, filterbank=one.filterbank)
             for one in outputs.values()
         ]
-        if clean is not None:  # the work on the clean speech is shared
+        # The work on the clean speech is shared, unless all outputs at once would fill the memory.
+        if clean is not None and len(clean) < _LONG_CLIP_SAMPLES:
             together = stoi_and_estoi(torch.stack([case.audio for case in cases]), clean)
             for case, scores in zip(cases, zip(*together, strict=True), strict=True):
                 case.results[intelligibility] = scores
@@ -135,6 +138,7 @@ class Scorer:
 
 def delay_samples(estimate: Tensor, clean: Tensor) -> int:
     """How far `estimate` lags `clean`, from the peak of their cross-correlation."""
+    estimate, clean = estimate[:_LONG_CLIP_SAMPLES], clean[:_LONG_CLIP_SAMPLES]
     points = 1 << (2 * len(clean) + 1).bit_length()
     cross = torch.fft.rfft(estimate, points) * torch.fft.rfft(clean, points).conj()
     peak = int(torch.fft.irfft(cross).abs().argmax())
