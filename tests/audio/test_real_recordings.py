@@ -274,3 +274,40 @@ def test_a_full_disk_is_one_error_and_no_file(tmp_path, voice, suffix):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".flv", ".wmv"])
+def test_a_video_cut_short_is_damaged(tmp_path, voice, suffix, monkeypatch):
+    monkeypatch.setitem(VIDEOS, ".flv", ("flv", "aac"))
+    monkeypatch.setitem(VIDEOS, ".wmv", ("wmv2", "libmp3lame"))
+    path = film(tmp_path / f"a{suffix}", {0: np.tile(voice, 2)[: 5 * RATE]})
+    assert salvage(path)[1].describe_damage() is None
+    path.write_bytes(path.read_bytes()[: int(0.6 * path.stat().st_size)])
+    audio, reader = salvage(path)
+    assert audio.shape[1] < 4 * RATE
+    assert reader.is_badly_damaged
+
+
+def test_a_copyright_chunk_after_the_samples_is_not_sound(tmp_path, voice):
+    write_audio(path := tmp_path / "a.aiff", voice, RATE)
+    path.write_bytes(path.read_bytes() + b"(c) " + struct.pack(">I", 4000) + b"text" * 1000)
+    assert read_audio(path)[0].shape == (1, len(voice))
+
+
+@pytest.mark.parametrize("container", ["MP3", "M4A"])
+def test_one_channel_split_off_is_mono_to_a_lossy_codec(tmp_path, voice, container):
+    encoding = "AAC" if container == "M4A" else "MPEG_LAYER_III"
+    path, info = (
+        tmp_path / f"a.{container}",
+        AudioInfo(RATE, 1, 0, container, encoding, layout="FL"),
+    )
+    with AudioWriter(path, info) as writer:
+        writer.write(voice[None])
+    assert read_audio(path)[0].shape == (1, len(voice))
+
+
+def test_a_videos_bit_rate_is_that_of_its_sound(tmp_path, voice):
+    path = film(tmp_path / "a.mkv", {0: voice})
+    with av.open(path) as media:
+        bits = 8 * sum(packet.size for packet in media.demux(audio=0))
+    assert read_info(path).bit_rate == pytest.approx(bits / 3, rel=0.05)

@@ -57,6 +57,17 @@ def test_words_are_those_of_whisper_and_jiwer(speech, noise):
     assert overall["tool"]["words"]["value"] == pytest.approx(right / len(spoken.split()), abs=1e-5)
 
 
+def test_a_bad_transcript_costs_only_its_own_words(speech, noise, monkeypatch):
+    monkeypatch.setattr("earmask.metrics.words.Recogniser.words_in", lambda *_: ["one"])
+    for name, text in {"a": b"one two", "b": b"", "c": b"\x81\x8d\0"}.items():
+        save(name, speech, noise)
+        Path(f"clean/{name}.txt").write_bytes(text)
+    np.save("tool/a.npy", np.ones((2, len(speech) // 160, 64)))  # a mask for each of two channels
+    scores = evaluate(f"{PAIRED} --words openai/whisper-tiny")["overall"]["tool"]
+    assert (scores["words"]["value"], scores["words"]["scored"]) == (0.5, 1)
+    assert (scores["stoi"]["scored"], scores["hit"]["value"]) == (3, 1)
+
+
 def test_librispeechs_transcripts_are_found():
     Path("clean/1-2.trans.txt").write_text("1-2-0 ONE THING\n1-2-1 ANOTHER\n")
     assert [transcript_of(Path(f"clean/1-2-{n}.flac")) for n in (1, 2)] == ["ANOTHER", None]

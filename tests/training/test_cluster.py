@@ -62,6 +62,15 @@ def test_the_requeue_signal_saves_and_the_same_command_goes_on(
     assert not list(tmp_path.rglob("hpc_*"))
 
 
+def test_each_command_of_a_requeued_script_has_its_own_folder(slurm):
+    commands = [["mixing.snr_db=-5"], ["mixing.snr_db=-2"]]
+    slurm()
+    folders = [configure(command).run_dir for command in commands]
+    slurm(RESTART_COUNT=1)
+    assert [configure(command).run_dir for command in commands] == folders
+    assert folders[0] != folders[1]
+
+
 @pytest.mark.parametrize(("tasks", "devices", "is_external"), [(1, 2, False), (4, 4, True)])
 def test_every_device_gets_a_process(slurm, tasks, devices, is_external):
     slurm(NTASKS=tasks)

@@ -8,6 +8,7 @@ from earmask import EarmaskError
 from earmask.models import MaskModel, checkpoint
 from earmask.training import configure
 from earmask.training.overrides import combinations
+from earmask.training.resuming import as_yaml
 
 
 def test_the_default_is_the_papers_system():
@@ -138,3 +139,11 @@ def test_mistakes_are_named_in_one_line(override, cause):
     with pytest.raises(EarmaskError, match=cause) as error:
         configure([override])
     assert "\n" not in str(error.value)
+
+
+def test_a_resumed_job_takes_its_logger_from_the_recipe_but_never_from_the_folder(tmp_path):
+    (tmp_path / "mine.yaml").write_text("trainer: {logger: {_target_: mine.Logger}}")
+    command = [f"experiment={tmp_path}/mine.yaml", f"run_dir={tmp_path}", f"resume={tmp_path}"]
+    (tmp_path / "config.yaml").write_text(as_yaml(configure(command)).replace("mine.L", "other.L"))
+    assert configure(command).trainer.arguments == {"logger": {"_target_": "mine.Logger"}}
+    assert configure(command[1:]).trainer.arguments == {}

@@ -42,6 +42,7 @@ def test_epochs_validation_schedules_and_resuming_are_lightnings(trainer):
     assert first.optimizers[0].param_groups[0]["lr"] == pytest.approx(0.0015 / 4)
     best = first.checkpoint_callback.best_model_path
     assert 0 < earmask.load(best).record["valid"]["stoi"] < 1
+    assert configure([f"init={best}"]).optimizer["cool_down"] == 0.5
     assert fit(12, ckpt_path=best).global_step == 12
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ _ENCODINGS = {"pcm_mulaw": "ULAW", "pcm_alaw": "ALAW", "pcm_u8": "PCM_U8", "mp3"
 _PCM_FILES = ("wav", "w64", "aiff", "au", "caf")
 _UNTIMED = ("mp3", "aac")  # bare frames, whose times FFmpeg merely counts
 _JOINABLE = (*_UNTIMED, "mpegts", "ogg")  # made to be joined, and so the format may change
-_STATES_LENGTH = ("mov", "matroska", "flac", "avi")
+_STATES_LENGTH = ("mov", "matroska", "flac", "avi", "flv")
 # These describe the file, not the recording.
 _STALE_TAGS = {
     "encoder",
@@ -42,6 +42,7 @@ _LONGEST_FRAME_S = 0.2  # bytes worth less than this may all be one frame of MP3
 _MOST_FRAMING_BYTES = 300  # of the container's own, between two packets
 _LONGEST_MPEG_GAP_S = 10  # as FFmpeg's own program has it
 _MOST_PROBES = 20
+_BIT_RATE_PACKETS = 500  # about ten seconds
 _MOST_TRAILER_BYTES = 1 << 16  # a last page or picture, and an index
 _RAW_PACKET_SAMPLES = 1 << 14
 
@@ -128,6 +129,7 @@ class FfmpegDecoder:
         bit_rate = codec.bit_rate or stream.bit_rate
         if not (bit_rate and self._format != "ogg") and seconds and not media.streams.video:
             bit_rate = round(8 * self._file_bytes / seconds)
+        bit_rate = bit_rate or self._opening_bit_rate()
         container = _CONTAINERS.get(self._format, self._format.upper())
         tags = {**(stream.metadata if self._format == "ogg" else {}), **media.metadata}
         is_named = not self._layout.name.endswith("channels")
@@ -143,6 +145,17 @@ class FfmpegDecoder:
             tags={key: value for key, value in tags.items() if key.lower() not in _STALE_TAGS},
             language=stream.language,
         )
+
+    def _opening_bit_rate(self) -> int:
+        """Matroska does not state the sound's bit rate, and the file's size is mostly picture."""
+        with open_media(self._path) as media:
+            sound = _sound_of(media)
+            timed = (
+                one for one in packets_of(media) if one.stream is sound and one.pts is not None
+            )
+            packets = [(one.pts, one.size) for one in islice(timed, _BIT_RATE_PACKETS)]
+            seconds = float((packets[-1][0] - packets[0][0]) * sound.time_base) if packets else 0
+        return round(8 * sum(size for _, size in packets[:-1]) / seconds) if seconds > 0 else 0
 
     def _form(self, frame: Any, codec: Any) -> tuple[int, Any]:
         """A frame's rate and layout. Opus decodes at 48 kHz, whatever it was made from."""
@@ -293,7 +306,7 @@ class FfmpegDecoder:
         seconds_a_byte = decoded_s / max(self._good_end, 1)
         missing_bytes = headers.missing_bytes(self._path)
         unread = self._file_bytes - self._good_end
-        if self._format in _STATES_LENGTH:
+        if self._format in _STATES_LENGTH and not missing_bytes:
             # Cutting a FLAC file without encoding it again leaves its old length in the header.
             if self._format == "flac" and not self._has_bad_packet and unread < 16:
                 return 0

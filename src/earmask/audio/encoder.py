@@ -161,6 +161,8 @@ def _layout_of(info: AudioInfo, codec: str) -> str:
     unnamed = f"{info.channels} channels"
     if codec in ("libopus", "alac"):
         return (_OPUS_LAYOUTS if codec == "libopus" else _ALAC_LAYOUTS).get(info.channels, unnamed)
+    if info.channels <= 2 and not codec.startswith("pcm_"):  # such as one channel split off, "FL"
+        return _USUAL_LAYOUTS[info.channels]
     if codec == "aac" and info.layout and info.layout.startswith(("5.0(", "5.1(")):
         return info.layout[:3]  # the usual layout of AAC, which every player knows
     if info.layout or (codec.startswith("pcm_") and info.channels > 2):

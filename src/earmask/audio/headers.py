@@ -12,6 +12,7 @@ _ID3V1_BYTES = 128
 _LONGEST_OGG_PAGE_BYTES = 65_307
 _MOST_CHUNKS = 1000
 _LEAST_AUDIO_BYTES = 256
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _PLAIN_CHUNKS = (b"fmt ", b"fact", b"PEAK", b"PAD ", b"JUNK")
 
 
@@ -72,7 +73,7 @@ def next_audio(path: Path, position: int) -> tuple[int | None, bool]:
             )
             ends = [position + padding + 8 + one for one in sizes[:2]]
             ends = [end for end in (*ends, position + 12 + sizes[2]) if end <= file_bytes + 1]
-            if padding > 7 or not (re.fullmatch(rb"[\w ]{4}", name) and ends):
+            if padding > 7 or not (re.fullmatch(rb"[\w ]{4}|\(c\) ", name) and ends):
                 return position, False
             position = max(ends)
     return None, False
@@ -107,6 +108,12 @@ def is_placeholder(size: int) -> bool:
 
 def _declared_bytes(file: BinaryIO, header: bytes, file_bytes: int) -> int:
     match header[:4]:
+        case b"RIFF" if header[8:12] == b"AVI ":
+            (size,) = struct.unpack_from("<I", header, 4)
+            return 0 if is_placeholder(size) else 8 + size
+        case b"0&\xb2u" if _ASF_PROPERTIES in header:  # WMA and WMV
+            size, is_live = struct.unpack_from("<q40xI", header, header.find(_ASF_PROPERTIES) + 40)
+            return 0 if is_live & 1 else size
         case b"RIFF":
             return _chunk_end(file, b"data", first=12, layout="<4sI")
         case b"RIFX":

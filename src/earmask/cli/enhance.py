@@ -103,6 +103,7 @@ def run(args: Namespace) -> int:
     }
     settings = {
         "model": checksum(locate(args.model)),
+        "precision": args.precision,
         "encoding": args.encoding,
         "downmix": args.downmix,
     }

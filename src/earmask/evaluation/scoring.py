@@ -73,7 +73,11 @@ class Scorer:
         ideals: Mapping[Filterbank, Ideal],
     ) -> list[Result]:
         """One result for each of `outputs`."""
-        spoken, clean = self._words_spoken(mixture), mixture.clean
+        clean, spoken, failure = mixture.clean, None, None
+        try:
+            spoken = self._words_spoken(mixture)
+        except Exception as error:  # a bad transcript may not cost the other results
+            failure = _cause(error)
         cases = [
             Case(one.audio, mixture.noisy.audio, clean, one.mask, filterbank=one.filterbank)
             for one in outputs.values()
@@ -93,7 +97,9 @@ class Scorer:
             )
             for key, measure in self.measures.items():
                 is_infinite = (system, key) == (IDEAL_BINARY, "ibm_snr_db")  # by definition
-                if not is_infinite and (case.mask is not None or "mask" not in measure.needs):
+                if failure and "words" in measure.needs:
+                    result.undefined[key] = f"{measure.label} failed: {failure}"
+                elif not is_infinite and (case.mask is not None or "mask" not in measure.needs):
                     self._add(result, key, case)
             results.append(result)
         return results
@@ -114,8 +120,7 @@ class Scorer:
             if measure.pooled_from:
                 result.counts.update(case.once(measure.pooled_from))
         except Exception as error:  # no measure's failure may cost the other results
-            cause = " ".join(str(error).split())[:200] or type(error).__name__
-            result.undefined[key] = f"{measure.label} failed: {cause}"
+            result.undefined[key] = f"{measure.label} failed: {_cause(error)}"
             return
         if math.isfinite(value):
             result.scores[key] = value
@@ -143,6 +148,10 @@ def delay_samples(estimate: Tensor, clean: Tensor) -> int:
     cross = torch.fft.rfft(estimate, points) * torch.fft.rfft(clean, points).conj()
     peak = int(torch.fft.irfft(cross).abs().argmax())
     return peak if peak < points // 2 else peak - points
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).split())[:200] or type(error).__name__
 
 
 def _unscorable(measure: Measure, case: Case) -> str | None:

@@ -70,7 +70,9 @@ def _estimates(results: list[Result], measures: Mapping[str, Measure]) -> dict[s
     estimates = {}
     for key in _applying(results, measures):
         if pool := measures[key].pool:
-            counted = [r for r in results if r.counts and (key in r.scores or "hits" in r.counts)]
+            # A mixture whose ideal mask is all zeros has no HIT rate, but its units still count.
+            is_of_mask = "mask" in measures[key].needs
+            counted = [r for r in results if key in r.scores or (is_of_mask and "hits" in r.counts)]
             estimates[key] = _jackknife([(r.utterance, r.counts) for r in counted], pool)
         else:
             estimates[key] = _mean(

@@ -83,7 +83,7 @@ def folder_system(paths: Mapping[str, Path]) -> System:
 def _read_mask(path: Path, frames: int) -> Tensor:
     try:
         mask = np.load(path, mmap_mode="r", allow_pickle=False)
-        is_right_shape = mask.shape in ((frames, BANDS), (1, frames, BANDS))
+        is_right_shape = mask.shape[-2:] == (frames, BANDS) and mask.ndim <= 3 and mask.size > 0
         mask = np.array(mask, np.float32) if is_right_shape else mask
     except (AttributeError, EOFError, OSError, TypeError, ValueError) as error:
         raise EarmaskError(f"{path}: is not a NumPy array of numbers") from error
@@ -91,7 +91,8 @@ def _read_mask(path: Path, frames: int) -> Tensor:
         raise EarmaskError(f"{path}: has the shape {mask.shape}, not ({frames}, {BANDS})")
     if not ((mask >= 0) & (mask <= 1)).all():
         raise EarmaskError(f"{path}: a mask's values must lie from 0 to 1")
-    return torch.from_numpy(mask.reshape(frames, BANDS) > 0.5).float()
+    # The channels are averaged, as the audio's are.
+    return torch.from_numpy(mask.reshape(-1, frames, BANDS).mean(0) > 0.5).float()
 
 
 def run_systems(

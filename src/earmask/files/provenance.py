@@ -46,11 +46,13 @@ class Provenance:
         except OSError as error:
             return f"{job.source}: {error.strerror}"
         for path in existing:
-            made_from, settings, damage = self._records(path.parent).get(path.name, ("", "", ""))
+            own, made_from, settings, damage = self._records(path.parent).get(path.name, [""] * 4)
             if not made_from:
                 return f"{path}: is there, but earmask has no record of making it from {job.source}"
             if made_from != source:
                 return f"{path}: was not made from {job.source} as it is now"
+            if own != checksum(path):
+                return f"{path}: has been changed or replaced since earmask made it"
             if settings != self._settings:
                 return f"{path}: was made by another model or with other settings"
             if damage:
@@ -64,9 +66,9 @@ class Provenance:
             return
         source = "" if job.source == PIPE else checksum(job.source)
         fields = source, self._settings, "incomplete" * is_incomplete
-        lines = "".join(f"\n{json.dumps([path.name, *fields])}" for path in job.outputs)
+        rows = [[path.name, checksum(path), *fields] for path in job.outputs]
         with (folder / RECORD_NAME).open("a") as file:
-            file.write(lines)
+            file.write("".join(f"\n{json.dumps(row)}" for row in rows))
 
     def _records(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._folders:
@@ -74,6 +76,6 @@ class Provenance:
             with suppress(OSError):
                 for line in (folder / RECORD_NAME).read_bytes().splitlines():
                     with suppress(ValueError, TypeError):  # a killed run may have cut a line short
-                        name, made_from, settings, damage = json.loads(line)
-                        records[name] = [made_from, settings, damage]
+                        name, own, made_from, settings, damage = json.loads(line)
+                        records[name] = [own, made_from, settings, damage]
         return self._folders[folder]

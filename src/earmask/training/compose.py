@@ -1,6 +1,8 @@
 """From a recipe, a checkpoint or a run folder, and overrides, to a checked configuration."""
 
+import json
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -34,12 +36,17 @@ _FIELDS = {one.name for one in fields(JobConfig)}
 OmegaConf.register_new_resolver("paper_criterion_db", paper_criterion_db, replace=True)
 
 
-def new_run_dir() -> Path:
-    """A Slurm job's folder is named after it, so that it finds the folder again when requeued."""
-    if (job := cluster.job_id()) and (
-        cluster.was_requeued() or not Path(f"runs/slurm-{job}").exists()
-    ):
-        return Path(f"runs/slurm-{job}")
+def new_run_dir(overrides: Sequence[str]) -> Path:
+    """The folder of a job that names none.
+
+    Under Slurm it is named after the job and the command, of which a script may hold several, so
+    that each finds its own folder again when the job is requeued.
+    """
+    command = zlib.crc32(json.dumps(list(overrides)).encode())
+    if job := cluster.job_id():
+        folder = Path(f"runs/slurm-{job}-{command:08x}")
+        if cluster.was_requeued() or not folder.exists():
+            return folder
     return Path("runs", time.strftime("%Y-%m-%d_%H-%M-%S"))
 
 
@@ -58,9 +65,16 @@ def configure(overrides: Sequence[str] = ()) -> JobConfig:
     choices = {one.key: one for one in settings if _is_choice(one)}
     values = [one for one in settings if one.key not in PATH_KEYS and not _is_choice(one)]
     paths.pop("experiment", None)
-    saved = _resumed(paths)
+    usual_folder = str(new_run_dir(overrides))
+
+    def composed() -> Settings:
+        return _composed({key: one.value for key, one in choices.items()})
+
+    saved = None
+    if folder := _resumed(paths, usual_folder):
+        saved = saved_settings(folder, lambda: _overridden(composed(), values).get("trainer", {}))
     if saved is None:
-        tree = _composed({key: one.value for key, one in choices.items()})
+        tree = composed()
         if paths.get("init"):
             _inherit(tree, paths["init"], set(choices))
     else:
@@ -81,6 +95,7 @@ def configure(overrides: Sequence[str] = ()) -> JobConfig:
     if saved is None:
         tree["overrides"] = [one.text for one in settings if one.key not in paths]
     config = JobConfig.from_plain(tree)
+    config.run_dir = config.run_dir or usual_folder
     _make_paths_absolute(config)
     if saved is not None:
         check_same_job(config, JobConfig.from_plain(_overridden(saved, [])))
@@ -92,11 +107,11 @@ def _is_choice(setting: Setting) -> bool:
     return is_group and not setting.deletes and not isinstance(setting.value, dict)
 
 
-def _resumed(paths: dict[str, Any]) -> Settings | None:
-    """The settings of the job that `resume=` names, if it has begun. This sets its `run_dir`."""
+def _resumed(paths: dict[str, Any], usual_folder: str) -> Path | None:
+    """The folder of the job that `resume=` names, if it has begun. This sets its `run_dir`."""
     resume = paths.pop("resume", None)
     if not resume and cluster.was_requeued():  # the same command is to go on where it stopped
-        resume = paths["run_dir"] = paths.get("run_dir") or str(new_run_dir())
+        resume = paths["run_dir"] = paths.get("run_dir") or usual_folder
     if not resume:
         return None
     folder = Path(resume).expanduser()
@@ -108,7 +123,7 @@ def _resumed(paths: dict[str, Any]) -> Settings | None:
     paths["run_dir"] = paths.get("run_dir") or str(folder)
     if Path(paths["run_dir"]).expanduser().resolve() != folder.resolve():
         raise EarmaskError("a job resumes in its own folder; to branch from it, use init=")
-    return saved_settings(folder) if has_begun else None
+    return folder if has_begun else None
 
 
 def _composed(choices: dict[str, Any]) -> Settings:
@@ -176,11 +191,12 @@ def _inherit(tree: Settings, init: str, chosen: set[str]) -> None:
     model, record = checkpoint.load_model(init)
     sections = asdict(model.config)
     earlier = record.get("config", {})
-    if "trainer" in earlier and "experiment" not in chosen:
-        had_recipe = any(text.startswith("experiment=") for text in earlier["overrides"])
-        factor = 1 if earlier["init"] and not had_recipe else _FINE_TUNING_LR_FACTOR
+    if "loss" in earlier and "experiment" not in chosen:
+        had_recipe = any(text.startswith("experiment=") for text in earlier.get("overrides", []))
+        factor = 1 if earlier.get("init") and not had_recipe else _FINE_TUNING_LR_FACTOR
         sections["optimizer"] = {**earlier["optimizer"], "lr": earlier["optimizer"]["lr"] * factor}
         sections["loss"] = earlier["loss"]
+    if "trainer" in earlier and "experiment" not in chosen:  # a user's own Trainer records neither
         # A little data is soon learned by heart without the recipe's augmentation.
         sections["mixing"] = earlier["mixing"] | {"talker_weights": {}, "class_weights": {}}
         inherited = {key: earlier["trainer"][key] for key in _INHERITED_TRAINER_KEYS}
@@ -214,7 +230,7 @@ def _make_paths_absolute(config: JobConfig) -> None:
     def absolute(path: str) -> str:
         return str(Path(path).expanduser().resolve())
 
-    config.run_dir = absolute(config.run_dir or str(new_run_dir()))
+    config.run_dir = absolute(str(config.run_dir))
     if config.init and config.init not in checkpoint.shipped_names():
         config.init = absolute(config.init)
     for key in ("cache_dir", *SOURCES):

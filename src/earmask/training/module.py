@@ -85,7 +85,8 @@ class MaskEstimator(LightningModule):
         if is_per_frame(config.loss) and list(self.model.filter.parameters()):
             raise EarmaskError(
                 f"resynthesis={config.resynthesis['name']} learns from the sound, "
-                "so it needs a loss on the sound, such as loss=signal"
+                "so it needs a loss on the sound, such as loss=signal; "
+                "for a loss on the mask, add resynthesis=short"
             )
         self.metrics = ValidationMetrics(self.model, config.loss)
         self.scores: dict[str, float] = {}

@@ -1,6 +1,7 @@
 """What a run folder saves of a job's settings, and what may change when the job goes on."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -39,8 +40,11 @@ def names_code(value: object) -> bool:
     return isinstance(value, list) and any(map(names_code, value))
 
 
-def saved_settings(folder: Path) -> dict[str, Any]:
-    """A run folder's settings, less any that name code to import."""
+def saved_settings(folder: Path, given: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """A run folder's settings, less any that name code to import.
+
+    Those come from `given`, the trainer's section as the command and its recipe have it.
+    """
     path = folder / CONFIG_FILE
     try:
         saved = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.load(path)))
@@ -50,8 +54,11 @@ def saved_settings(folder: Path) -> dict[str, Any]:
         for key, value in list(saved["trainer"].items()):
             # A reference could turn into a `_target_` once it is filled in.
             if names_code(value) or "${" in str(value):
-                log.warning("trainer.%s is not taken from a run folder; give it again", key)
                 del saved["trainer"][key]
+                if again := given().get(key):
+                    saved["trainer"][key] = again
+                else:
+                    log.warning("trainer.%s is not taken from a run folder; give it again", key)
     except (AttributeError, KeyError, TypeError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise EarmaskError(f"{path}: damaged, or not a job's settings") from error
     return saved

@@ -19,7 +19,9 @@ class Sweep:
     def __init__(self, overrides: Sequence[str], plugins: Sequence[str] = ()) -> None:
         self._options = [f"--plugin={plugin}" for plugin in plugins]
         given = dict(override.partition("=")[::2] for override in overrides)
-        self.root = Path(given.get("resume") or given.get("run_dir") or new_run_dir()).expanduser()
+        self.root = Path(
+            given.get("resume") or given.get("run_dir") or new_run_dir(overrides)
+        ).expanduser()
         keys = ("run_dir", "resume") if "resume" in given else ("run_dir",)
         self._jobs = combinations([o for o in overrides if o.partition("=")[0] not in keys])
         self.commands = [
