@@ -239,7 +239,7 @@ def read_text(path: Path) -> str:
     # A few phonetic symbols can make valid UTF-8 look less likely than a code page.
     text = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if text is None:
-        raise EarmaskError(f"{path}: is not text; save it as 'CSV UTF-8'")
+        raise EarmaskError(f"{path}: is not text; save it as UTF-8, or in Excel as 'CSV UTF-8'")
     return io.StringIO(str(text).removeprefix("\ufeff"), newline=None).read()
 
 

@@ -286,15 +286,8 @@ def test_a_stereo_image_stays_still(enhance, speech, noise, snr_db, polarity):
     assert abs(difference_db("") - 10) < 0.5 < abs(difference_db("--separate-channels") - 10)
 
 
-def test_a_replaced_output_does_not_count_as_done(enhance, save):
-    save("in/a.wav", "in/b.wav")
-    enhance("in -o out")
-    shutil.copy("in/a.wav", "out/a.wav")
-    assert "a.wav: has been changed or replaced" in enhance("in -o out", status=1)
-
-
 @pytest.mark.parametrize(
-    "change", ["--model healy2014", "--attenuation-limit 6", "--downmix", "--precision float32"]
+    "change", ["--model healy2014", "--attenuation-limit 6", "--downmix", "--precision bfloat16"]
 )
 def test_another_settings_output_does_not_count_as_done(enhance, save, change):
     save("in/a.wav", "in/b.wav")

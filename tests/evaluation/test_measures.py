@@ -58,8 +58,8 @@ def test_words_are_those_of_whisper_and_jiwer(speech, noise):
 
 
 def test_a_bad_transcript_costs_only_its_own_words(speech, noise, monkeypatch):
-    monkeypatch.setattr("earmask.metrics.words.Recogniser.words_in", lambda *_: ["one"])
-    for name, text in {"a": b"one two", "b": b"", "c": b"\x81\x8d\0"}.items():
+    monkeypatch.setattr("earmask.metrics.words.Recogniser.words_in", lambda *_: ["red"])
+    for name, text in {"a": b"red fox", "b": b"", "c": b"\x81\x8d\0"}.items():
         save(name, speech, noise)
         Path(f"clean/{name}.txt").write_bytes(text)
     np.save("tool/a.npy", np.ones((2, len(speech) // 160, 64)))  # a mask for each of two channels

@@ -73,7 +73,7 @@ def test_pesq_is_the_wide_band_score_up_to_its_limit(speech, noise):
 
 def test_missing_pesq_says_what_to_install(speech, monkeypatch):
     monkeypatch.setitem(sys.modules, "pesq", None)
-    with pytest.raises(EarmaskError, match="pip install pesq"):
+    with pytest.raises(EarmaskError, match="needs the pesq extra: pip install"):
         pesq(speech, speech)
 
 

@@ -12,7 +12,7 @@ from earmask._core.errors import EarmaskError
 
 _CPU_BLOCK_FRAMES = 640
 _MOST_GPU_BLOCK_FRAMES = 2**18
-_BYTES_A_FRAME = 64_000  # the peak of the hungriest shipped model at 48 kHz, with room to spare
+_BYTES_A_FRAME = 160_000  # the peak of the hungriest shipped model at 48 kHz, with room to spare
 _PRECISION_LOCK = RLock()  # the settings belong to the process, so threads take turns
 
 

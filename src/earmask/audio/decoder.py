@@ -126,7 +126,7 @@ class FfmpegDecoder:
         else:
             end_s = (media.duration or 0) / av.time_base
         seconds = max(end_s - origin_s(media), 0)
-        bit_rate = codec.bit_rate or stream.bit_rate
+        bit_rate = codec.bit_rate
         if not (bit_rate and self._format != "ogg") and seconds and not media.streams.video:
             bit_rate = round(8 * self._file_bytes / seconds)
         bit_rate = bit_rate or self._opening_bit_rate()
@@ -318,7 +318,8 @@ class FfmpegDecoder:
         is_counted = self._format == "mp3" and headers.has_length_tag(self._path)
         if is_counted and (missing_bytes or self.info.seconds - decoded_s < 0.01):
             return self.info.seconds - decoded_s
-        is_wiped = self._format not in _PCM_FILES and headers.ends_in_zeros(self._path)
+        # ASF pads its last packet with zeros.
+        is_wiped = self._format not in (*_PCM_FILES, "asf") and headers.ends_in_zeros(self._path)
         if self._format not in (*_PCM_FILES, *_UNTIMED):  # FFmpeg gave up, or found only rubbish
             is_wiped |= self._file_bytes - self._last_position > _MOST_TRAILER_BYTES + unread // 2
         lost_bytes = (

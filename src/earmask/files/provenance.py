@@ -46,13 +46,11 @@ class Provenance:
         except OSError as error:
             return f"{job.source}: {error.strerror}"
         for path in existing:
-            own, made_from, settings, damage = self._records(path.parent).get(path.name, [""] * 4)
+            made_from, settings, damage = self._records(path.parent).get(path.name, ("", "", ""))
             if not made_from:
                 return f"{path}: is there, but earmask has no record of making it from {job.source}"
             if made_from != source:
                 return f"{path}: was not made from {job.source} as it is now"
-            if own != checksum(path):
-                return f"{path}: has been changed or replaced since earmask made it"
             if settings != self._settings:
                 return f"{path}: was made by another model or with other settings"
             if damage:
@@ -66,9 +64,9 @@ class Provenance:
             return
         source = "" if job.source == PIPE else checksum(job.source)
         fields = source, self._settings, "incomplete" * is_incomplete
-        rows = [[path.name, checksum(path), *fields] for path in job.outputs]
+        lines = "".join(f"\n{json.dumps([path.name, *fields])}" for path in job.outputs)
         with (folder / RECORD_NAME).open("a") as file:
-            file.write("".join(f"\n{json.dumps(row)}" for row in rows))
+            file.write(lines)
 
     def _records(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._folders:
@@ -76,6 +74,6 @@ class Provenance:
             with suppress(OSError):
                 for line in (folder / RECORD_NAME).read_bytes().splitlines():
                     with suppress(ValueError, TypeError):  # a killed run may have cut a line short
-                        name, own, made_from, settings, damage = json.loads(line)
-                        records[name] = [own, made_from, settings, damage]
+                        name, made_from, settings, damage = json.loads(line)
+                        records[name] = [made_from, settings, damage]
         return self._folders[folder]

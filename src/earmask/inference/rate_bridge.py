@@ -99,7 +99,8 @@ class RateBridge:
             gains: (channels or 1, hops + 1, bands), at the start of each hop and at the end.
         """
         lag, floor = self.lag_samples, self._options.floor
-        top = gains[..., self._top_bands].mean(2, keepdim=True)
+        # Without look-ahead, the first hop fades in from the silence before the stream.
+        top = gains[..., self._top_bands].mean(2, keepdim=True).clamp_min(floor)
         narrow_gain = _faded(top, Hops(SAMPLE_RATE, 0, hops.count))
         past = math.ceil(2 * (lag + 1) * SAMPLE_RATE / self.rate)
         difference = state.with_past("up.input", enhanced - narrow_gain * narrow, past)
