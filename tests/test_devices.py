@@ -58,7 +58,7 @@ def test_apples_gpu_is_refused():
         earmask.load("live", "mps")
 
 
-@pytest.mark.parametrize(("free_gb", "frames"), [(3, 2**14), (130, 2**18), (0.01, 512)])
+@pytest.mark.parametrize(("free_gb", "frames"), [(3, 2**13), (130, 2**18), (0.01, 512)])
 def test_blocks_follow_the_free_memory(monkeypatch, free_gb, frames):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (int(free_gb * 1e9), 0))
     for name in ("memory_reserved", "memory_allocated"):
