@@ -55,13 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the same speech in noise; alone, DNSMOS scores it",
     )
     options.add_model(parser, several=True)
-    options.add_list(
-        parser,
-        "--enhanced",
-        type=Path,
-        default=[],
-        metavar="DIR",
-        help="other tools' outputs, named as the noisy files are, perhaps with masks",
+    options.add_enhanced(
+        parser, "other tools' outputs, named as the noisy files are, perhaps with masks"
     )
     options.add_mask(parser)
     parser.add_argument(

@@ -1,6 +1,7 @@
 """Options that mean the same in every command."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ def add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
         add_list(parser, "--model", help=f"one or more of {choices}")
     else:
         parser.add_argument("--model", default="default", help=f"{choices} (default: default)")
+
+
+def add_enhanced(parser: argparse.ArgumentParser, help: str) -> None:
+    add_list(parser, "--enhanced", type=Path, default=[], metavar="DIR", help=help)
 
 
 def add_snrs(parser: argparse._ActionsContainer, help: str) -> None:

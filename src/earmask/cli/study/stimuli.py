@@ -26,14 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     design.add_listeners(parser)
     options.add_model(parser, several=True)
     options.add_mask(parser)
-    options.add_list(
-        parser,
-        "--enhanced",
-        type=Path,
-        default=[],
-        metavar="DIR",
-        help="folders that other tools made from the saved mixtures",
-    )
+    options.add_enhanced(parser, "folders that other tools made from the saved mixtures")
     parser.add_argument(
         "--save-mixtures", type=Path, metavar="DIR", help="only write the mixtures, for other tools"
     )
