@@ -80,7 +80,7 @@ def test_no_attenuation_returns_the_input(load, name, noisy, snr_db, rate):
 
 def test_the_attenuation_limit_holds(load, name, noise):
     output = load(name).enhance(noise, 16_000, attenuation_limit_db=6)
-    assert -6.01 < 20 * (output.norm() / noise.norm()).log10() < -3
+    assert -6.01 < 20 * (output.norm() / noise.norm()).log10() < -4
 
 
 @pytest.mark.parametrize("rate", [22_050, 44_100, 48_000])
@@ -147,7 +147,7 @@ def test_the_bridge_resamples_without_delay_or_aliasing(rate, snr_db):
 def test_linked_channels_get_one_filter(load, name, noisy, snr_db):
     model, stereo = load(name, "float32"), np.stack([noisy, -0.5 * noisy])
     left, right = model.enhance(stereo, 48_000, link_channels=True)
-    assert snr_db(model.enhance(noisy, 48_000), left) > 40
+    assert snr_db(model.enhance(noisy, 48_000), left) > (40 if name == "healy2014" else 70)
     assert snr_db(-0.5 * left, right) > 100
     assert model.estimate_mask(stereo, 48_000, link_channels=True).shape == (2, 99, 64)
 
