@@ -26,11 +26,11 @@ def periodicity(signal):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_only_a_whisper_has_no_pitch(speech, style):
+def test_only_whispers_and_sighs_have_no_clear_pitch(speech, style):
     voices = [revoiced(speech.numpy(), style, np.random.default_rng(seed)) for seed in range(8)]
     assert all(voice.shape == speech.shape and voice.dtype == np.float32 for voice in voices)
     assert [voice.std() for voice in voices] == pytest.approx([1] * 8, abs=0.01)
-    assert (np.median(list(map(periodicity, voices))) < 0.5) == (style == "whisper")
+    assert (np.median(list(map(periodicity, voices))) < 0.5) == (style in ("whisper", "sigh"))
 
 
 def test_some_vowels_are_held_for_seconds(speech):

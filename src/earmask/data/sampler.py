@@ -62,7 +62,8 @@ class MixtureSampler:
     ) -> None:
         self.config, self.samples, self._rooms, self._twins = config, samples, rooms, twins
         self._speech = Corpus(speech, config.balance, config.talker_weights)
-        self._voices = Corpus(voices, config.balance) if voices else None
+        # Laughs are short, and would be lost among long songs if duration counted.
+        self._voices = Corpus(voices, balance=0) if voices else None
         self._noise = Corpus(noise, config.balance, config.class_weights) if noise else None
         self._snr_ranges_db = snr_ranges_db(config.snr_db)
         weights = dict(config.noise_kinds) | ({} if noise else {"recorded": 0})

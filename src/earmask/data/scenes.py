@@ -14,8 +14,15 @@ from earmask.data.corpus import Corpus
 from earmask.data.voices import revoiced
 
 SPEECH, NOISE = 0, 1  # the rows of `gains_db`
-_STYLE_WEIGHTS = {"singing": 0.42, "laughter": 0.28, "whisper": 0.14, "shout": 0.16}
-_RECORDED_VOICE_SHARE = 0.45
+_STYLE_WEIGHTS = {
+    "singing": 0.26,
+    "laughter": 0.24,
+    "whisper": 0.1,
+    "shout": 0.1,
+    "exclamation": 0.12,
+    "sigh": 0.18,
+}
+_RECORDED_VOICE_SHARE = 0.35
 _MOST_TURN_DB = 35
 _MOST_BANG_DB = 55
 _SILENCE_DB = -200
@@ -57,10 +64,10 @@ class Scene:
         self._gains(SPEECH, loud)[:] = _MOST_TURN_DB * rng.random() ** 0.6
 
     def _add_voice(self, talkers: Corpus, voices: Corpus | None, rng: np.random.Generator) -> None:
-        part = _part(self.speech, (0, 1) if rng.random() < 0.35 else self._stretch(0.4, 0.85, rng))
+        part = _part(self.speech, (0, 1) if rng.random() < 0.2 else self._stretch(0.2, 0.8, rng))
         if voices and rng.random() < _RECORDED_VOICE_SHARE:
             # A few voices must stand for all, so their pitch is moved far.
-            speed = noises.log_uniform(0.72, 1.35, rng)
+            speed = noises.log_uniform(0.72, 1.6, rng)
             source = voices.speech(round(speed * len(part)) + 2, rng)
             voice = soxr.resample(source, speed, 1, "LQ")[: len(part)]
         else:

@@ -1,4 +1,4 @@
-"""Singing, held vowels, laughter, whispers and shouts, made from ordinary speech.
+"""Singing, held vowels, laughter, whispers, shouts, cries and sighs, made from ordinary speech.
 
 Corpora hold little but read sentences, and a model erases what it has never heard. So a small
 vocoder takes the spectral envelopes of real speech, and plays them with another timing, pitch and
@@ -75,15 +75,15 @@ def _laughed(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Score
     """Bouts of short calls that fall in pitch, with breath between them."""
     bout = _notes(count, 1.3, rng)
     age_s = (np.arange(count) - np.searchsorted(bout, bout)) / _FRAME_RATE
-    calls = np.cumsum(rng.uniform(3.5, 7.5) * (1 + 0.12 * _wander(count, 3, rng))) / _FRAME_RATE
+    calls = np.cumsum(rng.uniform(3.5, 9) * (1 + 0.12 * _wander(count, 3, rng))) / _FRAME_RATE
     call, voiced = calls.astype(int), np.sin(np.pi * calls) ** 2
-    voiced **= rng.uniform(0.6, 2.5)
+    voiced **= log_uniform(0.6, 4, rng)
     octaves = rng.normal(0, 0.15, count)[call] - rng.uniform(0, 0.5) * (age_s + calls % 1)
-    level = (voiced + log_uniform(0.03, 0.4, rng)) * np.exp(-rng.uniform(0, 1) * age_s)
+    level = (voiced + log_uniform(0.01, 0.4, rng)) * np.exp(-rng.uniform(0, 1) * age_s)
     breath = log_uniform(0.02, 1, rng)
     return _Score(
         np.clip(rng.choice(vowels, count)[bout] + rng.integers(-1, 2, count)[call], 0, count - 1),
-        log_uniform(170, 900, rng) * 2**octaves,
+        log_uniform(170, 1100, rng) * 2**octaves,
         level * rng.uniform(0.5, 1, count)[call] * (age_s > 0.15),
         breath + (1 - breath) * (1 - voiced) ** 3,
         rng.uniform(-2, 4),
@@ -106,16 +106,45 @@ def _shouted(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Score
     return _Score(source_frame, pitch_hz, None, breath, rng.uniform(0, 5), 200)
 
 
+def _exclaimed(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Score:
+    """Single calls with silence between them, each a slow vowel whose pitch rises and falls."""
+    call = _notes(count, 0.9, rng)
+    first, last = (np.searchsorted(call, call, side) for side in ("left", "right"))
+    age = np.arange(count) - first
+    position = np.minimum(age / ((last - first) * rng.uniform(0.5, 0.95, count)[call]), 1)
+    swell = np.sin(np.pi * position ** rng.uniform(0.4, 1.3, count)[call]).clip(0)
+    octaves = rng.uniform(0, 0.7, count)[call] * swell + rng.normal(0, 0.4, count)[call] * position
+    return _Score(
+        np.minimum(rng.choice(vowels, count)[call] + age // rng.integers(3, 30), count - 1),
+        log_uniform(110, 800, rng) * 2**octaves,
+        swell ** rng.uniform(0.3, 1.5) * rng.uniform(0.5, 1, count)[call],
+        log_uniform(0.002, 0.3, rng),
+        rng.uniform(-4, 4),
+        log_uniform(50, 400, rng),
+    )
+
+
+def _sighed(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Score:
+    """Sighs, gasps and panting: such calls with little or no voicing."""
+    return _exclaimed(vowels, count, rng)._replace(
+        pitch_hz=log_uniform(90, 400, rng) * 2 ** (0.3 * _wander(count, 3, rng)),
+        breath=min(log_uniform(0.2, 2, rng), 1),
+        lowest_hz=rng.uniform(150, 600),
+    )
+
+
 STYLES: dict[str, Callable[[np.ndarray, int, np.random.Generator], _Score]] = {
     "singing": _sung,
     "laughter": _laughed,
     "whisper": _whispered,
     "shout": _shouted,
+    "exclamation": _exclaimed,
+    "sigh": _sighed,
 }
 
 
 def revoiced(speech: np.ndarray, style: str, rng: np.random.Generator) -> np.ndarray:
-    """Turn (samples,) of speech into as much of one of the `STYLES`, in the same voice."""
+    """Turn (samples,) of speech into as much of one of the `STYLES`, in a similar voice."""
     power = np.square(np.abs(_spectra(speech)))
     vowel_power = power[:, (_BIN_HZ > 150) & (_BIN_HZ < 2500)].sum(1)
     vowels = np.flatnonzero(vowel_power >= np.quantile(vowel_power, 0.6))
@@ -123,6 +152,9 @@ def revoiced(speech: np.ndarray, style: str, rng: np.random.Generator) -> np.nda
 
     # Averaging over a harmonic's spacing keeps the old pitch out of the envelope.
     smooth = ndimage.uniform_filter1d(power[score.source_frame], 7, axis=1)
+    # A raised larynx, or a child's short vocal tract, moves every formant up.
+    bins = np.arange(len(_BIN_HZ)) / log_uniform(0.9, 1.4, rng)
+    smooth = smooth[:, np.minimum(bins.round().astype(int), len(bins) - 1)]
     envelope = np.log(np.maximum(smooth, 1e-7 * smooth.mean() + 1e-20)) / 2
     envelope = ndimage.gaussian_filter1d(envelope, 1 if score.level is not None else 0.3, axis=0)
     envelope += np.float32(score.tilt_db / 8.686) * np.log2(np.maximum(_BIN_HZ, 300) / 1000)
