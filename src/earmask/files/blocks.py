@@ -1,7 +1,7 @@
 """Run a model over a recording that arrives in blocks, or over several short ones at once."""
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -44,9 +44,13 @@ class Lane:
         # Fixes the channels, so that a wide first block of a few samples does not look transposed.
         self._stream.push(np.empty((len(channels), 0), np.float32))
 
-    def step(self, block: Audio, last: bool) -> Step:
+    def start(self, block: Audio, last: bool) -> Callable[[], Step]:
+        """Run the network on this lane's channels. What is returned filters them."""
         noisy = block[self._channels.start : self._channels.stop]
-        enhanced = self._stream.flush(noisy) if last else self._stream.push(noisy)
+        finish = self._stream.start(noisy, last)
+        return lambda: self._step(noisy, finish(), last)
+
+    def _step(self, noisy: Audio, enhanced: Audio, last: bool) -> Step:
         masks = [mask.float().cpu().numpy() for mask in self._masks]
         self._masks.clear()
         no_frames = np.empty((len(noisy), 0, self._bands), np.float32)
@@ -71,17 +75,25 @@ def mark_last(blocks: Blocks, channels: int, *, is_live: bool) -> Marked:
 def steps_in_turn(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
     """Finish each block in the caller's thread before asking for the next."""
     for block, last in blocks:
-        yield _join([lane.step(block, last) for lane in lanes])
+        yield _join([lane.start(block, last)() for lane in lanes])
 
 
-def steps_overlapped(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
-    """Mask each lane in its own thread, while the caller's thread reads and writes."""
+def steps_overlapped(lanes: Sequence[Lane], blocks: Marked, cores: int) -> Generator[Step]:
+    """Run each lane in its own thread, while the caller's thread reads and writes.
+
+    With two cores for a lane, a second thread filters each block while the first starts the next.
+    """
     with ExitStack() as stack:
-        threads = [stack.enter_context(torch_pool(1)) for _ in lanes]
+        starters, finishers = ([stack.enter_context(torch_pool(1)) for _ in lanes] for _ in "12")
+        threads = list(
+            zip(starters, finishers if cores >= 2 * len(lanes) else starters, strict=True)
+        )
         queue: deque[list[Future[Step]]] = deque()
         for block, last in blocks:
-            pairs = zip(threads, lanes, strict=True)
-            queue.append([thread.submit(lane.step, block, last) for thread, lane in pairs])
+            queue.append([])
+            for lane, (starter, finisher) in zip(lanes, threads, strict=True):
+                started = starter.submit(lane.start, block, last)
+                queue[-1].append(finisher.submit(lambda one: one.result()(), started))
             while len(queue) > (0 if last else _BLOCKS_AHEAD):
                 yield _join([part.result() for part in queue.popleft()])
 
@@ -98,7 +110,7 @@ def steps_together(lane: Lane, clips: Sequence[Audio], sample_rate: int) -> list
     stacked = np.zeros((ends[-1], max(samples for _, samples in places)), np.float32)
     for clip, (rows, samples) in zip(clips, places, strict=True):
         stacked[rows, :samples] = clip
-    _, enhanced, mask, _ = lane.step(stacked, last=True)
+    _, enhanced, mask, _ = lane.start(stacked, last=True)()
     return [
         Step(clip, enhanced[rows, :n], mask[rows, : n * FRAME_RATE // sample_rate], last=True)
         for clip, (rows, n) in zip(clips, places, strict=True)

@@ -128,7 +128,10 @@ class FileEnhancer:
             lanes = self._lanes(job, info, cores if overlap else 1)
             blocks = map(self._mixed, reader.blocks(block_samples))
             marked = mark_last(blocks, 1 if self.downmix else info.channels, is_live=is_live)
-            with closing((steps_overlapped if overlap else steps_in_turn)(lanes, marked)) as steps:
+            steps = (
+                steps_overlapped(lanes, marked, cores) if overlap else steps_in_turn(lanes, marked)
+            )
+            with closing(steps):
                 self._write(job, info, steps, lanes[0].lag_samples, on_progress)
         if isinstance(reader, PipeReader):
             return JobResult(job, was_stopped=reader.was_stopped)

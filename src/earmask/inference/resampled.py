@@ -9,7 +9,7 @@ from earmask._core.state import State
 from earmask._core.tensors import joined
 from earmask.inference.hops import Hops
 from earmask.inference.rate_bridge import RateBridge
-from earmask.inference.runners import Finished, StatefulRunner, WindowedRunner
+from earmask.inference.runners import Finish, Finished, StatefulRunner, WindowedRunner
 
 
 class ResampledRunner:
@@ -17,26 +17,31 @@ class ResampledRunner:
 
     def __init__(self, runner: StatefulRunner | WindowedRunner, bridge: RateBridge) -> None:
         self._runner, self._bridge, self._state = runner, bridge, State()
+        self._unsent, self._hops_sent = torch.empty(0), 0  # from one lag before the next hop
         # Both start at the first hop that is not finished; `_wide` starts one lag before it.
         self._wide = self._narrow = torch.empty(0)
         self._hops_done = 0
 
-    def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
-        bridge, lag, rate = self._bridge, self._bridge.lag_samples, self._bridge.rate
-        is_first = self._wide.ndim == 1
-        self._wide = pad(samples, (lag, 0)) if is_first else torch.cat([self._wide, samples], 1)
-        waiting = Hops(rate, self._hops_done, self._narrow.shape[-1] // HOP_SAMPLES)
-        fresh = self._wide[:, waiting.samples :]
-        hops = Hops.within(rate, waiting.first + waiting.count, fresh.shape[1] - 2 * lag)
+    def start(self, samples: Tensor, is_last: bool) -> Finish:
+        lag, is_first = self._bridge.lag_samples, self._unsent.ndim == 1
+        wide = pad(samples, (lag, 0)) if is_first else torch.cat([self._unsent, samples], 1)
+        hops = Hops.within(self._bridge.rate, self._hops_sent, wide.shape[1] - 2 * lag)
+        self._unsent, self._hops_sent = wide[:, hops.samples :], hops.first + hops.count
         if not hops.count:
-            return None
-        narrow = bridge.down(fresh[:, : hops.samples + 2 * lag], hops)
-        self._narrow = joined(self._narrow, narrow)
-        finished = self._runner.advance(narrow, is_last)
+            return lambda: None
+        narrow = self._bridge.down(wide[:, : hops.samples + 2 * lag], hops)
+        finish = self._runner.start(narrow, is_last)
+        sent = wide[:, lag if hops.first else 0 : lag + hops.samples]
+        return lambda: self._at_input_rate(sent, narrow, finish())
+
+    def _at_input_rate(
+        self, wide: Tensor, narrow: Tensor, finished: Finished | None
+    ) -> Finished | None:
+        self._wide, self._narrow = joined(self._wide, wide), joined(self._narrow, narrow)
         if finished is None or not finished.audio.shape[1]:
             return finished
-
-        hops = Hops(rate, self._hops_done, finished.audio.shape[1] // HOP_SAMPLES)
+        bridge, lag = self._bridge, self._bridge.lag_samples
+        hops = Hops(bridge.rate, self._hops_done, finished.audio.shape[1] // HOP_SAMPLES)
         narrow, self._narrow = self._narrow.tensor_split([finished.audio.shape[1]], dim=1)
         wide, self._wide = self._wide[:, : lag + hops.samples], self._wide[:, hops.samples :]
         audio = bridge.up(wide, narrow, finished.audio, finished.gains, hops, self._state)

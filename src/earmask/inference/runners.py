@@ -1,5 +1,10 @@
-"""Feed a model with 16 kHz audio in pieces of any length, and remove its delays."""
+"""Feed a model with 16 kHz audio in pieces of any length, and remove its delays.
 
+A runner's `start` takes the next piece, and returns a function that finishes it. Those functions
+must be called in order, but another thread may call them.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -8,7 +13,7 @@ from torch.nn.functional import pad
 
 from earmask._core.grid import FRAME_RATE, HOP_SAMPLES
 from earmask._core.tensors import joined
-from earmask.models import MaskModel, MaskOptions, State
+from earmask.models import MaskModel, MaskOptions, ModelOutput, State
 
 # A window's frames: those that let the network settle, those that are kept, and those ahead.
 _LEAD_FRAMES, _BODY_FRAMES, _TRAIL_FRAMES = 6 * FRAME_RATE, 24 * FRAME_RATE, 2 * FRAME_RATE
@@ -29,6 +34,9 @@ class Finished(NamedTuple):
     gains: Tensor
 
 
+Finish = Callable[[], Finished | None]
+
+
 class StatefulRunner:
     """Hands whole steps to a model that remembers the earlier ones."""
 
@@ -37,19 +45,23 @@ class StatefulRunner:
         self._pending = torch.empty(1, 0)  # less than a step
         self._frames_done = 0
 
-    def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
+    def start(self, samples: Tensor, is_last: bool) -> Finish:
         """The caller ends a signal with enough silence to flush it out."""
         model = self._model
         samples = joined(self._pending, samples)
         whole = samples.shape[1] // model.step_samples * model.step_samples
         block, self._pending = samples[:, :whole], samples[:, whole:]
         if whole == 0:
-            return None
-        output = model(block, self._state, self._options)
+            return lambda: None
+        finish = model.start(block, self._state, self._options)
+        return lambda: self._without_delays(finish())
+
+    def _without_delays(self, output: ModelOutput) -> Finished:
+        model = self._model
         # The first rows and samples out of a fresh state belong to the silence before the signal.
         early_rows = max(0, model.mask_delay_frames - self._frames_done)
         early_hops = max(0, model.delay_samples // HOP_SAMPLES - self._frames_done)
-        self._frames_done += whole // HOP_SAMPLES
+        self._frames_done += output.audio.shape[1] // HOP_SAMPLES
         gains = self._state.with_past("runner.gains", output.gains, 1)[:, early_hops:]
         audio = output.audio[:, early_hops * HOP_SAMPLES :]
         return Finished(audio, output.mask[:, early_rows:], gains)
@@ -67,7 +79,7 @@ class WindowedRunner:
         self._lead_frames = 0
         self._overhang: Tensor | None = None  # the last window's audio beyond its body
 
-    def advance(self, samples: Tensor, is_last: bool) -> Finished | None:
+    def start(self, samples: Tensor, is_last: bool) -> Finish:
         self._pending, parts = joined(self._pending, samples), []
         while self._pending.shape[1] > self._window_samples:
             parts.append(self._run(self._pending[:, : self._window_samples], _BODY_FRAMES))
@@ -78,10 +90,10 @@ class WindowedRunner:
             window = pad(self._pending, (0, -self._pending.shape[1] % HOP_SAMPLES))
             parts.append(self._run(window, window.shape[1] // HOP_SAMPLES - self._lead_frames))
         if not parts:
-            return None
+            return lambda: None
         audio, mask, gains = zip(*parts, strict=True)
         gains = gains[0], *(later[:, 1:] for later in gains[1:])
-        return Finished(*(torch.cat(values, dim=1) for values in (audio, mask, gains)))
+        return lambda: Finished(*(torch.cat(values, dim=1) for values in (audio, mask, gains)))
 
     @property
     def _window_samples(self) -> int:

@@ -1,7 +1,8 @@
 """Blocks of any size and rate through a model. Enhancing a whole clip is one such stream."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from earmask.inference.arrays import Form, validate_audio
 from earmask.inference.precision import as_prepared
 from earmask.inference.rate_bridge import RateBridge
 from earmask.inference.resampled import ResampledRunner
-from earmask.inference.runners import StatefulRunner, WindowedRunner
+from earmask.inference.runners import Finish, StatefulRunner, WindowedRunner
 from earmask.models import MaskModel, MaskOptions
 
 MASKS = ("soft", "binary")
@@ -75,18 +76,45 @@ class Stream:
         self._received = self._sent = self._mask_frames = 0
 
     def push(self, block: Any) -> Any:
-        """Take (samples,) or (channels, samples); return the samples now finished, perhaps none."""
-        return self._take(block, is_last=False)
+        """Enhance the next block of the signal.
+
+        Args:
+            block: (samples,) or (channels, samples) of any length, as a NumPy array or a tensor.
+
+        Returns:
+            The samples that are now finished, in the block's type. There may be none yet.
+
+        Example:
+            >>> stream = earmask.load("live").stream(16000)
+            >>> len(stream.push(torch.randn(100))), len(stream.push(torch.randn(100)))
+            (0, 160)
+        """
+        return self._finish(*self._start(block, is_last=False))
 
     def flush(self, block: Any = None) -> Any:
-        """End the stream, after a last `block` if one is given, and return all that is left."""
+        """End the stream.
+
+        Args:
+            block: A last block, if there is one.
+
+        Returns:
+            All the samples that have not been returned yet.
+
+        Example:
+            >>> len(earmask.load("live").stream(16000).flush(torch.randn(100)))
+            100
+        """
         if block is None:
             form = self._form or Form()
             block = form.restore(torch.empty(math.prod(form.leading), 0))
-        return self._take(block, is_last=True)
+        return self._finish(*self._start(block, is_last=True))
 
-    @torch.no_grad()
-    def _take(self, block: Any, is_last: bool) -> Any:
+    def start(self, block: Any, is_last: bool) -> Callable[[], Any]:
+        """Do the first half of `push` or `flush`, and return the rest for another thread."""
+        parts, *rest = self._start(block, is_last)
+        return partial(self._finish, list(parts), *rest)
+
+    def _start(self, block: Any, is_last: bool) -> tuple[Iterator[Finish], Form, int]:
         if self._is_flushed:
             raise EarmaskError("this stream was flushed; start another with model.stream()")
         audio, form = validate_audio(block, self._device, self._form)
@@ -96,30 +124,37 @@ class Stream:
         # Two linked channels share the network, which takes most of the time and memory.
         rows = max(len(audio) // 2, 1) if self._is_linked else len(audio)
         frames = min(max(self._block_frames // rows // 16 * 16, 64), MOST_CHANNEL_FRAMES)
-        *parts, rest = audio.split(frames * self._rate // FRAME_RATE, dim=1)
-        output = audio.new_empty(len(audio), self._received - self._sent)
-        filled = 0
-        for part in (*parts, rest):
-            with as_prepared(self._device):
-                finished = self._advance(part, is_last and part is rest)
-            finished = finished[:, : output.shape[1] - filled]
-            output[:, filled : filled + finished.shape[1]] = finished
-            filled += finished.shape[1]
+        parts = audio.split(frames * self._rate // FRAME_RATE, dim=1)
+        # A part starts only when it is asked for, so memory does not grow with the block.
+        started = (self._start_part(part, is_last and part is parts[-1]) for part in parts)
+        return started, form, self._received
+
+    def _start_part(self, audio: Tensor, is_last: bool) -> Finish:
+        with torch.inference_mode(), as_prepared(self._device):
+            if is_last:
+                audio = pad(audio, (0, self._silence_to_flush()))
+            return self._runner.start(audio, is_last)
+
+    @torch.no_grad()
+    def _finish(self, parts: Iterable[Finish], form: Form, received: int) -> Any:
+        channels, filled = math.prod(form.leading), 0
+        output = torch.empty(
+            channels, received - self._sent, dtype=torch.float, device=self._device
+        )
+        for finish in parts:
+            with torch.inference_mode(), as_prepared(self._device):
+                finished = finish()
+            if finished is None:
+                continue
+            if self._on_mask:
+                rows = finished.mask[:, : received * FRAME_RATE // self._rate - self._mask_frames]
+                self._mask_frames += rows.shape[1]
+                self._on_mask(rows.expand(channels, -1, -1))
+            audio = finished.audio[:, : output.shape[1] - filled]
+            output[:, filled : filled + audio.shape[1]] = audio
+            filled += audio.shape[1]
         self._sent += filled
         return form.restore(output[:, :filled])
-
-    @torch.inference_mode()
-    def _advance(self, audio: Tensor, is_last: bool) -> Tensor:
-        if is_last:
-            audio = pad(audio, (0, self._silence_to_flush()))
-        finished = self._runner.advance(audio, is_last)
-        if finished is None:
-            return audio[:, :0]
-        if self._on_mask:
-            rows = finished.mask[:, : self._received * FRAME_RATE // self._rate - self._mask_frames]
-            self._mask_frames += rows.shape[1]
-            self._on_mask(rows.expand(len(audio), -1, -1))
-        return finished.audio
 
     def _silence_to_flush(self) -> int:
         """Enough to outlast the latency, and to end on a round number of steps."""

@@ -83,9 +83,8 @@ def _offset_window() -> np.ndarray:
     return np.hanning(_OFFSET_HOPS * HOP_SAMPLES + 2)[1:-1].reshape(_OFFSET_HOPS, -1).T
 
 
-@constant
-def _later_samples() -> np.ndarray:
-    return np.tri(HOP_SAMPLES)
+_sample_numbers = constant(lambda: np.arange(1, HOP_SAMPLES + 1))
+_identity = constant(lambda: np.eye(_OFFSET_HOPS))
 
 
 def without_dc(block: Tensor, state: State) -> Tensor:
@@ -95,13 +94,12 @@ def without_dc(block: Tensor, state: State) -> Tensor:
     padding: they stay zero and do not count, so the end of a recording makes no step.
     """
     hops = block.unflatten(1, (-1, HOP_SAMPLES))
-    sounding = (hops.abs() @ _later_samples(hops)).sign()
+    numbers = _sample_numbers(hops)
+    last = (hops.sign().abs() * numbers).amax(2, keepdim=True)
+    sounding = (last + 1 - numbers).clamp(0, 1)
     shares = torch.stack([hops, sounding], dim=2) @ _offset_window(hops)
     shares = state.with_past("offset", shares, _OFFSET_HOPS - 1).flatten(2)
     # A hop adds its share for place k in the window to the mean that is taken 11 − k hops later.
     windows = shares.unfold(1, _OFFSET_HOPS, 1).unflatten(2, (2, _OFFSET_HOPS))
     total, weight = (windows * _identity(hops)).sum((3, 4)).split(1, dim=2)
     return torch.addcmul(hops, total / weight.clamp_min(1e-12), sounding, value=-1).flatten(1)
-
-
-_identity = constant(lambda: np.eye(_OFFSET_HOPS))

@@ -1,7 +1,9 @@
 """The one way from waveform to waveform, for training, streams, export and the benchmark."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -119,9 +121,17 @@ class MaskModel(nn.Module):
                 follows silence.
             options: How the mask is applied.
         """
-        source = self.prepare_block(block, State() if state is None else state, options.linked)
-        outputs = self.run_network(self.extract_features(source), source.state)
-        return self.apply_outputs(block, source, outputs, options)
+        return self.start(block, State() if state is None else state, options)()
+
+    def start(self, block: Tensor, state: State, options: MaskOptions) -> Callable[[], ModelOutput]:
+        """Run the first half of `forward`, up to the network, and return the second half.
+
+        The halves use different parts of the state. So one thread may filter a block while another
+        starts the next, as long as each takes the blocks in order.
+        """
+        source = self.prepare_block(block, state, options.linked)
+        outputs = self.run_network(self.extract_features(source), state)
+        return partial(self.apply_outputs, block, source, outputs, options)
 
     def forward_clips(self, clips: Tensor, options: MaskOptions = SOFT) -> ModelOutput:
         """Enhance whole (batch, samples) clips, and remove the delays from the result."""
