@@ -1,12 +1,14 @@
 """Pull speech out of noise by masking a gammatone cochleagram."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from earmask._core.errors import EarmaskError
 
 if TYPE_CHECKING:
-    from earmask import features, study
+    from earmask import features, metrics, study
+    from earmask.audio import example_audio
     from earmask.auditory import (
         cochleagram,
         ideal_binary_mask,
@@ -23,11 +25,13 @@ __version__ = "0.3.0.dev0"
 __all__ = [
     "EarmaskError",
     "cochleagram",
+    "example_audio",
     "features",
     "ideal_binary_mask",
     "ideal_ratio_mask",
     "load",
     "lwhf",
+    "metrics",
     "register_loss",
     "register_measure",
     "register_network",
@@ -36,24 +40,22 @@ __all__ = [
     "subbands",
 ]
 
-_HOMES = {
-    "cochleagram": "auditory",
-    "ideal_binary_mask": "auditory",
-    "ideal_ratio_mask": "auditory",
-    "resynthesise": "auditory",
-    "load": "inference",
-    "lwhf": "metrics",
-    "register_loss": "training",
-    "register_measure": "metrics",
-    "register_network": "models",
-    "subbands": "auditory",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `earmask --help` does not wait for torch.
-    if name in _HOMES:
-        return getattr(import_module(f"earmask.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"earmask.{name}")
-    raise AttributeError(f"module 'earmask' has no attribute {name!r}")
+# Each is imported on first use, so that `earmask --help` does not wait for torch.
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    ["features", "metrics", "study"],
+    {
+        "audio": ["example_audio"],
+        "auditory": [
+            "cochleagram",
+            "ideal_binary_mask",
+            "ideal_ratio_mask",
+            "resynthesise",
+            "subbands",
+        ],
+        "inference": ["load"],
+        "metrics": ["lwhf", "register_measure"],
+        "models": ["register_network"],
+        "training": ["register_loss"],
+    },
+)

@@ -178,8 +178,8 @@ def test_short_files_share_a_pass_and_each_gets_its_own_result(
         for number, (channels, samples) in enumerate(shapes):
             audio = noisy[8000 + number :][: channels * samples].reshape(channels, samples)
             write_audio(f"in/{rate}-{number}.wav", audio * 10.0**-number, rate)
-    passes, together = [], files.steps_together
-    monkeypatch.setattr(files, "steps_together", lambda *a: passes.append(a[1]) or together(*a))
+    passes, together = [], files.enhance_together
+    monkeypatch.setattr(files, "enhance_together", lambda *a: passes.append(a[1]) or together(*a))
     enhance(f"in -o out --save-mask {options}")
     assert list(map(len, passes)) == [5, 5]
     for path in Path("in").iterdir():

@@ -4,7 +4,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from earmask.evaluation.comparisons import compare, seed_groups
-from earmask.evaluation.scoring import Result
+from earmask.evaluation.scoring import MixtureScores
 from earmask.tables import formatted
 
 RNG = np.random.default_rng(0)
@@ -13,7 +13,7 @@ BASE = RNG.uniform(0.5, 0.9, (10, 3))  # utterances, SNRs
 
 def results_of(scores):
     return [
-        Result(f"{u} {snr}", str(u), "", snr, system, {"stoi": value}, {}, {})
+        MixtureScores(f"{u} {snr}", str(u), "", snr, system, {"stoi": value}, {}, {})
         for system, table in scores.items()
         for (u, snr), value in np.ndenumerate(table)
     ]

@@ -134,16 +134,17 @@ def test_pesq_survives_more_words_than_it_has_room_for(speech):
     assert metrics.pesq(words + 1e-3 * np.sin(np.arange(len(words))), words).isnan()
 
 
-def test_a_plugins_measure_is_scored_and_its_crash_loses_nothing_else(speech, noise):
+@pytest.mark.parametrize("file", ["mine.py", "this.py"])  # Python has a module called `this`
+def test_a_plugins_measure_is_scored_and_its_crash_loses_nothing_else(speech, noise, file):
     save("b", speech[:16_000], noise[:16_000])
-    Path("mine.py").write_text(
+    Path(file).write_text(
         "import os, earmask\n"
         "@earmask.register_measure('seconds', needs=())\n"
         "def seconds(case):\n"
         "    if len(case.audio) > 16000 and case.audio.equal(case.noisy): os.abort()\n"
         "    return len(case.audio) / 16000\n"
     )
-    command = [sys.executable, "-m", "earmask", "evaluate", *PAIRED.split(), "--plugin", "mine.py"]
+    command = [sys.executable, "-m", "earmask", "evaluate", *PAIRED.split(), "--plugin", file]
     subprocess.run(command, check=True, capture_output=True)
     summary = json.loads(Path("evaluation/summary.json").read_text())
     assert summary["overall"]["unprocessed"]["seconds"] == {"value": 1, "margin": None, "scored": 1}

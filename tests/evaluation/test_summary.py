@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from earmask.evaluation.scoring import Result
+from earmask.evaluation.scoring import MixtureScores
 from earmask.evaluation.summary import summarise
 
 SCORES = np.random.default_rng(0).uniform(0.5, 0.9, 12).tolist()
@@ -10,7 +10,7 @@ SCORES = np.random.default_rng(0).uniform(0.5, 0.9, 12).tolist()
 
 def result(utterance, scores, snr_db=0.0, system="unprocessed", counts=None):
     name = f"{utterance} {snr_db}"
-    return Result(name, str(utterance), "", snr_db, system, scores, {}, counts or {})
+    return MixtureScores(name, str(utterance), "", snr_db, system, scores, {}, counts or {})
 
 
 @pytest.mark.parametrize("snrs_db", [[0.0], [-5.0, 0.0, 5.0]])

@@ -4,7 +4,15 @@ from collections.abc import Collection
 
 
 class EarmaskError(ValueError):
-    """Input that cannot be used. The message is one line that names the input and the cause."""
+    """The error for input that cannot be used. Its message is one line that names the cause.
+
+    Example:
+        >>> try:
+        ...     earmask.load().enhance(torch.zeros(100), sample_rate=100)
+        ... except earmask.EarmaskError as error:
+        ...     print(error)
+        the sample rate is 100 Hz, not a whole number from 8000 to 192000
+    """
 
 
 def check_range(name: str, value: object, low: float, high: float) -> None:

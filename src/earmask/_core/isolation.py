@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _own = threading.local()  # each thread has a worker, so that a crash costs only that thread's call
 
@@ -14,7 +14,7 @@ class CrashError(Exception):
     """The worker died. The next call starts another."""
 
 
-def run_isolated(function: Callable[..., Result], *args: Any) -> Result:
+def run_isolated(function: Callable[..., Returned], *args: Any) -> Returned:
     """Call `function(*args)` in this thread's worker. Ctrl-C is left to the caller's process."""
     # The standard pool's processes would run the caller's script again.
     from loky import BrokenProcessPool, ProcessPoolExecutor

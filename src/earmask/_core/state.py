@@ -9,7 +9,9 @@ from torch import Tensor
 
 
 class State(dict[str, Tensor]):
-    """Named tensors whose shapes do not depend on the block's length. Time is axis 1.
+    """What a stream remembers between blocks: a dictionary of tensors, with time on axis 1.
+
+    The shapes of the tensors must not depend on the length of a block.
 
     Example:
         >>> state = State()
@@ -20,7 +22,20 @@ class State(dict[str, Tensor]):
     """
 
     def with_past(self, name: str, block: Tensor, steps: int) -> Tensor:
-        """Return `block` preceded by the `steps` before it, and remember the newest `steps`."""
+        """Put the end of the earlier blocks before this one, as a causal convolution needs.
+
+        Args:
+            name: The key under which the past is kept. Each use needs its own.
+            block: (batch, time, ...).
+            steps: How much of the past is wanted. Before the first block, the past is zeros.
+
+        Returns:
+            (batch, steps + time, ...).
+
+        Example:
+            >>> State().with_past("mine", torch.tensor([[1, 2]]), steps=2)
+            tensor([[0, 0, 1, 2]])
+        """
         if steps == 0:
             return block
         past = self.get(name)
@@ -31,5 +46,18 @@ class State(dict[str, Tensor]):
         return joined
 
     def delayed(self, name: str, block: Tensor, steps: int) -> Tensor:
-        """Return `block` as it was `steps` ago."""
+        """Delay a signal, for example to line it up with a layer that looks ahead.
+
+        Args:
+            name: The key under which the past is kept. Each use needs its own.
+            block: (batch, time, ...).
+            steps: The delay along the time axis.
+
+        Returns:
+            A tensor of the block's shape.
+
+        Example:
+            >>> State().delayed("mine", torch.tensor([[1, 2, 3]]), steps=1)
+            tensor([[0, 1, 2]])
+        """
         return self.with_past(name, block, steps)[:, : block.shape[1]]

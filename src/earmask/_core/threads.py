@@ -12,7 +12,7 @@ from typing import TypeVar
 import torch
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _MOST_CORES = 8  # each holds its own clip or block, so this bounds the memory
 
@@ -33,10 +33,10 @@ def torch_pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
 
 
-def map_on_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+def map_on_cores(work: Callable[[Item], Returned], items: Iterable[Item]) -> Generator[Returned]:
     """`map`, in order and only a little ahead. `items` is consumed in the caller's thread."""
     with cores_from_torch() as cores, torch_pool(cores) as pool:
-        ahead: deque[Future[Result]] = deque()
+        ahead: deque[Future[Returned]] = deque()
         for item in items:
             ahead.append(pool.submit(work, item))
             if len(ahead) > 2 * cores:

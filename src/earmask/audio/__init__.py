@@ -1,5 +1,6 @@
 """Find, read and write audio, whole or block by block. Arrays are float32 (channels, samples)."""
 
+from earmask.audio.examples import example_audio
 from earmask.audio.finding import find_audio
 from earmask.audio.formats import AudioInfo
 from earmask.audio.reading import AudioReader, read_audio, read_info, read_mono
@@ -9,6 +10,7 @@ __all__ = [
     "AudioInfo",
     "AudioReader",
     "AudioWriter",
+    "example_audio",
     "find_audio",
     "read_audio",
     "read_info",

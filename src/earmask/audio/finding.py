@@ -10,10 +10,22 @@ _SUFFIXES = CONTAINERS.keys() | VIDEO_CONTAINERS.keys() | OTHER_SUFFIXES
 
 
 def find_audio(folder: str | Path, others: list[Path] | None = None) -> list[Path]:
-    """The files at any depth whose suffix, in any letter case, is one of audio or video; sorted.
+    """List the audio and video files in a folder, at any depth.
 
-    Hidden files and folders are left out. Links are followed, each folder once. The remaining
-    files are added to `others`.
+    Files are recognised by their suffix, in any letter case. Hidden files and folders are left
+    out. Links are followed, but no folder is visited twice.
+
+    Args:
+        folder: The folder to search. One without audio raises `EarmaskError`.
+        others: If you give a list, the files with other suffixes are added to it.
+
+    Returns:
+        The paths, sorted.
+
+    Example:
+        >>> earmask.audio.write_audio("talks/day1/a.WAV", torch.zeros(100), 16000)
+        >>> [path.name for path in find_audio("talks")]
+        ['a.WAV']
     """
     folder = Path(folder)
     if not folder.is_dir():

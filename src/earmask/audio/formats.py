@@ -60,10 +60,23 @@ _PCM_16_PEAK = 1 - 2.0**-15
 
 @dataclass(frozen=True)
 class AudioInfo:
-    """What a header says. `samples` is per channel; some files give 0, or an estimate.
+    """What a file's header says about its audio.
 
-    `layout` is FFmpeg's name for the loudspeakers, whose order the channels are in. `bit_rate` is 0
-    where it is unknown.
+    Attributes:
+        sample_rate: The rate in hertz.
+        channels: The number of channels.
+        samples: The length of each channel. It is 0 if the file does not state it.
+        container: libsndfile's name for the kind of file, such as "WAV".
+        encoding: libsndfile's name for the samples' format, such as "PCM_16".
+        is_estimate: Whether `samples` may differ a little from what is decoded.
+        layout: FFmpeg's name for the loudspeakers, whose order the channels are in.
+        bit_rate: In bits a second, or 0 if it is unknown.
+        tags: The title, the artist and the like.
+        language: The language of a video's audio track.
+
+    Example:
+        >>> AudioInfo(48000, 2, 96000, "WAV", "PCM_16").seconds
+        2.0
     """
 
     sample_rate: int

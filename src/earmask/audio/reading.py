@@ -34,10 +34,22 @@ class Decoder(Protocol):
 
 
 class AudioReader:
-    """An open audio file, recognised by its content rather than its name.
+    """Read an audio or video file block by block, so that memory does not depend on its length.
 
-    The audio follows the file's timeline: a late start, a gap, and what cannot be decoded are all
-    silence. A file that is missing, empty, not audio, or holds NaN raises EarmaskError.
+    The format is recognised by content, not by name. The audio follows the file's timeline: a late
+    start, a gap, and anything that cannot be decoded all become silence.
+
+    Args:
+        path: The file. One that is missing, empty or not audio raises `EarmaskError`.
+
+    Attributes:
+        info: The file's `AudioInfo`.
+
+    Example:
+        >>> earmask.audio.write_audio("a.wav", torch.zeros(2, 1000), 16000)
+        >>> with AudioReader("a.wav") as reader:
+        ...     [block.shape for block in reader.blocks(600)]
+        [(2, 600), (2, 400)]
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -108,14 +120,39 @@ class AudioReader:
 
 
 def read_info(path: str | Path) -> AudioInfo | None:
-    """What a file's header says, or None if it cannot be read."""
+    """Read a file's header without decoding all of its audio.
+
+    Args:
+        path: An audio or video file.
+
+    Returns:
+        Its `AudioInfo`, or None if it cannot be read.
+
+    Example:
+        >>> earmask.audio.write_audio("a.wav", torch.zeros(8000), 16000)
+        >>> read_info("a.wav").seconds
+        0.5
+    """
     with suppress(EarmaskError), AudioReader(path) as reader:
         return reader.info
     return None
 
 
 def read_audio(path: str | Path) -> tuple[Audio, int]:
-    """A whole file as float32 (channels, samples), and its sample rate."""
+    """Read a whole audio file, or the sound of a video.
+
+    Args:
+        path: The file. If more than 0.25 s of it cannot be decoded, it raises `EarmaskError`.
+
+    Returns:
+        The audio as float32 (channels, samples) with full scale at ±1, and its rate in hertz.
+
+    Example:
+        >>> earmask.audio.write_audio("a.flac", torch.zeros(2, 441), 44100)
+        >>> audio, sample_rate = read_audio("a.flac")
+        >>> audio.shape, sample_rate
+        ((2, 441), 44100)
+    """
     with AudioReader(path) as reader:
         return reader.read(), reader.info.sample_rate
 
@@ -123,7 +160,21 @@ def read_audio(path: str | Path) -> tuple[Audio, int]:
 def read_mono(
     path: str | Path, rate: int = SAMPLE_RATE, *, longest_s: float = math.inf
 ) -> NDArray[np.float32]:
-    """The mean of a file's channels at `rate`, as float32 (samples,)."""
+    """Read a file as one channel at a chosen rate, as the front end and the measures take it.
+
+    Args:
+        path: An audio or video file. Its channels are averaged.
+        rate: The rate to resample it to, in hertz.
+        longest_s: A file that lasts more seconds than this is refused.
+
+    Returns:
+        float32 (samples,).
+
+    Example:
+        >>> earmask.audio.write_audio("a.wav", torch.zeros(2, 48000), 48000)
+        >>> read_mono("a.wav").shape
+        (16000,)
+    """
     with AudioReader(path) as reader:
         return reader.read_mono(rate, longest_s)[0]
 

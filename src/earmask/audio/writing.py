@@ -70,16 +70,22 @@ class _GuardedFile(io.FileIO):
 
 
 class AudioWriter:
-    """Writes (channels, samples) blocks to a file that appears when the `with` block succeeds.
-
-    Unless the encoding is floating point, samples beyond ±1 are clipped and counted in
-    `clipped_samples`.
+    """Write a file block by block. The file appears only when the `with` block ends without error.
 
     Args:
-        path: Its suffix chooses the container.
-        info: The rate, the channels and the expected length, and what is kept if the container can
-            hold it: the encoding, the bit rate, the layout and the tags.
+        path: The file to write. Its suffix chooses the container.
+        info: The rate, the channels and the expected length. The encoding, the bit rate, the layout
+            and the tags are kept too if the container can hold them.
         source: A file whose picture or cover art is copied.
+
+    Attributes:
+        clipped_samples: How many samples lay beyond ±1. Floating-point encodings never clip.
+
+    Example:
+        >>> with AudioWriter("a.flac", AudioInfo(16000, 1, 0, "FLAC", "PCM_16")) as writer:
+        ...     writer.write(np.zeros((1, 1600), np.float32))  # (channels, samples)
+        >>> earmask.audio.read_info("a.flac").seconds
+        0.1
     """
 
     def __init__(self, path: str | Path, info: AudioInfo, source: Path | None = None) -> None:
@@ -161,10 +167,18 @@ class AudioWriter:
 
 
 def write_audio(path: str | Path, audio: ArrayLike, rate: int, encoding: str = "FLOAT") -> None:
-    """Write float audio, (samples,) or (channels, samples), replacing any file at `path`.
+    """Write audio to a file, replacing any file that is there.
 
-    `encoding` is a libsndfile subtype such as "PCM_16". By default WAV is 32-bit float and FLAC is
-    24-bit. Audio that would clip is refused.
+    Args:
+        path: The file to write. Its suffix chooses the format, and missing folders are made.
+        audio: Floats, (samples,) or (channels, samples). Audio that would clip is refused.
+        rate: The sample rate in hertz.
+        encoding: A libsndfile subtype, such as "PCM_16". By default a WAV file holds 32-bit floats
+            and a FLAC file 24-bit integers.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> write_audio("noisy.wav", speech + noise, 16000, "PCM_16")
     """
     samples = np.atleast_2d(np.asarray(audio, dtype=np.float32))
     if samples.ndim > 2 or not 0 < len(samples) <= MOST_CHANNELS:

@@ -77,11 +77,16 @@ def _hop_energies(hops: Tensor, filterbank: Filterbank) -> Tensor:
 def cochleagram(
     signal: Tensor, *, bands: int = BANDS, low_hz: float = LOW_HZ, high_hz: float = HIGH_HZ
 ) -> Tensor:
-    """Compute the energy of each gammatone band in each 20 ms frame: E[t, c] = Σ (g_c ∗ x)[n]².
+    """Compute the energy of each gammatone band in 20 ms frames, one every 10 ms.
+
+    With g_c the impulse response of band c, E[t, c] is the sum of (g_c ∗ x)[n]² over frame t. The
+    default filterbank is that of Healy et al. (2014).
 
     Args:
         signal: (..., samples) at 16 kHz.
-        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+        bands: The number of filters.
+        low_hz: The centre frequency of the lowest filter.
+        high_hz: The centre frequency of the highest filter.
 
     Returns:
         (..., samples // 160, bands), lowest band first.

@@ -87,7 +87,9 @@ def subbands(
 
     Args:
         signal: (..., samples) at 16 kHz.
-        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+        bands: The number of filters.
+        low_hz: The centre frequency of the lowest filter.
+        high_hz: The centre frequency of the highest filter.
 
     Returns:
         (..., bands, samples), lowest band first.

@@ -48,11 +48,17 @@ def ideal_binary_mask(
 ) -> Tensor:
     """Compute the ideal binary mask (IBM): 1 where a unit's SNR exceeds the local criterion.
 
+    With E_s and E_d the cochleagrams of the speech and the noise, a unit is 1 where
+    10·log10(E_s / E_d) > LC. This is the training target of Healy et al. (2014).
+
     Args:
-        speech, noise: The two parts of the mixture, (..., samples) at 16 kHz.
-        lc_db: The local criterion.
+        speech: The clean speech, (..., samples) at 16 kHz.
+        noise: The noise that is added to it, (..., samples).
+        lc_db: The local criterion LC, in dB.
         relative: Count `lc_db` from each clip's own SNR rather than from 0 dB.
-        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+        bands: The number of filters.
+        low_hz: The centre frequency of the lowest filter.
+        high_hz: The centre frequency of the highest filter.
 
     Returns:
         Zeros and ones, (..., samples // 160, bands).
@@ -83,8 +89,11 @@ def ideal_ratio_mask(
     """Compute the ideal ratio mask (IRM), √(E_s / (E_s + E_d)), from the two cochleagrams.
 
     Args:
-        speech, noise: The two parts of the mixture, (..., samples) at 16 kHz.
-        bands, low_hz, high_hz: The number of filters, and the lowest and highest centre.
+        speech: The clean speech, (..., samples) at 16 kHz.
+        noise: The noise that is added to it, (..., samples).
+        bands: The number of filters.
+        low_hz: The centre frequency of the lowest filter.
+        high_hz: The centre frequency of the highest filter.
 
     Returns:
         Gains from 0 to 1, (..., samples // 160, bands).

@@ -64,8 +64,13 @@ class Resynthesis:
     Args:
         span_samples: How much signal around each frame is filtered, from 320 to 2048.
         tapered: Put a square-root Hann window on the span, as a short span needs.
-        sharpness: The power of |G(f)|² that spreads a band's gain over frequency. Above 1, a gain
-            reaches fewer of the neighbouring bands.
+        sharpness: The power to which each filter's power response is raised when its gain is
+            spread over frequency. Above 1, a gain reaches fewer of the neighbouring bands.
+
+    Example:
+        >>> quicker = Resynthesis(span_samples=512, tapered=True)
+        >>> resynthesise(torch.randn(16000), torch.rand(100, 64), quicker).shape
+        torch.Size([16000])
     """
 
     span_samples: int = RESPONSE_SAMPLES
@@ -149,13 +154,18 @@ def resynthesise(
     low_hz: float = LOW_HZ,
     high_hz: float = HIGH_HZ,
 ) -> Tensor:
-    """Pass a mixture through a mask. The last row of the mask holds to the end.
+    """Turn a mask back into sound, as Healy et al. (2014) do.
+
+    Each zero-phase gammatone band of the mixture is scaled by its gain, with a raised-cosine fade
+    from frame to frame, and the bands are summed. The last row of the mask holds to the end.
 
     Args:
         mixture: (..., samples) at 16 kHz.
         mask: Gains, (..., samples // 160, bands).
         method: How the gains become a filter. The default is the paper's way.
-        bands, low_hz, high_hz: The filterbank on which the mask was made.
+        bands: The number of filters on which the mask was made.
+        low_hz: The centre frequency of the lowest filter.
+        high_hz: The centre frequency of the highest filter.
 
     Returns:
         (..., samples), with the mixture's length and timing.

@@ -36,7 +36,9 @@ def line(row: Measurement) -> str:
     return _LAYOUT.format(row.stage, model, row.precision, _clips(row), *cells).rstrip()
 
 
-def write_results(path: Path, rows: Sequence[Measurement], conditions: Mapping[str, Any]) -> None:
+def write_measurements(
+    path: Path, rows: Sequence[Measurement], conditions: Mapping[str, Any]
+) -> None:
     results = [asdict(row) | {"real_time_factor": 1 / row.times_real_time} for row in rows]
     write_json(path, {**conditions, "results": results})
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from earmask._core.grid import SAMPLE_RATE
 from earmask._core.state import State
-from earmask.audio import find_audio, read_mono
+from earmask.audio import example_audio, find_audio, read_mono
 from earmask.auditory import cochleagram
 from earmask.inference import Enhancer
 from earmask.inference.precision import as_prepared
@@ -39,7 +39,7 @@ class Stage:
 @cache
 def _recordings() -> tuple[Tensor, Tensor]:
     speech = np.concatenate([read_mono(path) for path in find_audio(SAMPLE_DIR / "speech")[::4]])
-    return torch.from_numpy(speech), torch.from_numpy(read_mono(SAMPLE_DIR / "demo/noise.flac"))
+    return torch.from_numpy(speech), torch.from_numpy(example_audio()[1])
 
 
 def speech_and_noise(batch: int, seconds: float, device: torch.device) -> list[tuple[Tensor, ...]]:

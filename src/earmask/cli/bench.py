@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     if not 0 < args.budget <= 60:
         raise EarmaskError(f"--budget is {args.budget}, not above 0 and up to 60 s")
     outputs.claim(args.out, _FILES, args.overwrite or args.out is _OWN_FOLDER)
-    outputs.prepare(args.out)
+    outputs.prepare_folder(args.out)
     json_path, plot_path = (args.out / name for name in _FILES)
 
     from earmask.bench import output
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         print(output.line(row) if rows else f"{output.HEADER}\n{output.line(row)}", flush=True)
         rows.append(row)
     conditions = suite.conditions()
-    output.write_results(json_path, rows, conditions)
+    output.write_measurements(json_path, rows, conditions)
     output.write_plot(plot_path, rows, conditions)
     rates = ", ".join(
         f"{rate:,.0f} in {name}" for name, rate in conditions["matrix_gflops"].items()

@@ -30,18 +30,17 @@ def run(args: Namespace) -> int:
     import torch
 
     from earmask._core.grid import SAMPLE_RATE
-    from earmask.audio import read_mono, write_audio
+    from earmask.audio import example_audio, write_audio
     from earmask.auditory import band_energies
     from earmask.evaluation.plots import enhancement_figure
     from earmask.metrics import si_sdr, stoi_and_estoi
-    from earmask.resources import SAMPLE_DIR
 
-    clean = read_mono(SAMPLE_DIR / "demo" / "speech.flac")
-    noisy = clean + read_mono(SAMPLE_DIR / "demo" / "noise.flac")
+    clean, noise = example_audio()
+    noisy = clean + noise
     *sounds, picture = [args.out / name for name in _FILES]
     outputs.claim(args.out, _FILES, args.overwrite or _holds(sounds[0], noisy))
 
-    model = options.load_model(args.model, args)
+    model = options.load_enhancer(args.model, args)
     enhanced = model.enhance(noisy, SAMPLE_RATE, mask=args.mask)
     for path, audio in zip(sounds, (noisy, enhanced, clean), strict=True):
         write_audio(path, audio, SAMPLE_RATE, "PCM_16")

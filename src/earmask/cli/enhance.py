@@ -95,7 +95,7 @@ def run(args: Namespace) -> int:
     if args.rate is not None:
         encoding = _ENCODINGS[args.input_encoding or "pcm16"]
         raw_input = AudioInfo(args.rate, args.channels or 1, 0, "RAW", encoding)
-    model = options.load_model(args.model, args)
+    model = options.load_enhancer(args.model, args)
     stream_options = {
         "mask": args.mask,
         "attenuation_limit_db": args.attenuation_limit,

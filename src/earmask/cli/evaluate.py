@@ -155,7 +155,7 @@ def _score(
         if not mixtures:
             raise EarmaskError(f"{folder}: shares no mixture with the other enhanced folders")
     names = args.model or ([] if folders else ["default"])
-    models = {name: options.load_model(name, args) for name in names}
+    models = {name: options.load_enhancer(name, args) for name in names}
     typed = [*models, *map(str, folders)]
     labels = unique_labels(typed)
     runs: list[System] = [model_system(model, args.mask) for model in models.values()]
@@ -175,7 +175,7 @@ def _score(
         "audiograms": args.audiograms and str(args.audiograms),
     }
     compared, baseline = _compared(args, labels, typed, list(models.values()))
-    outputs.prepare(args.out)
+    outputs.prepare_folder(args.out)
     systems = dict(zip(labels, runs, strict=True))
     evaluation = evaluate(mixtures, systems, problems, lc_db=lc_db, scorer=_scorer(args))
     if baseline:

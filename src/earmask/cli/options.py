@@ -73,7 +73,7 @@ def add_compute(
     )
 
 
-def load_model(name: str, args: argparse.Namespace) -> "Enhancer":
+def load_enhancer(name: str, args: argparse.Namespace) -> "Enhancer":
     """Load a model as the options of `add_compute` ask."""
     import torch
 

@@ -34,7 +34,7 @@ def claim(
             raise EarmaskError(f"{path}: already exists; add --overwrite to replace it")
 
 
-def prepare(folder: Path) -> None:
+def prepare_folder(folder: Path) -> None:
     """Make a folder and try it, so that one which cannot be written fails before the work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import sys
 import traceback
 from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
@@ -29,11 +29,23 @@ def _run_file(path: Path) -> None:
     # As for a script, the files beside it can be imported, and a `_target_` can name its classes.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    loaded = sys.modules.get(path.stem)
-    is_taken = loaded is not None and getattr(loaded, "__file__", None) != str(path)
-    name = f"earmask_plugin_{path.stem}" if is_taken else path.stem
+    name = f"earmask_plugin_{path.stem}" if _names_another_module(path) else path.stem
     spec = spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise ImportError("a plug-in file must end in .py")
     sys.modules[name] = module = module_from_spec(spec)
     spec.loader.exec_module(module)
+    if name != path.stem:  # a measure's worker process could not import it by this name
+        import cloudpickle
+
+        cloudpickle.register_pickle_by_value(module)
+
+
+def _names_another_module(path: Path) -> bool:
+    """Whether importing the file's name would give something else, as for `test.py`."""
+    if not path.stem.isidentifier():
+        return True
+    if loaded := sys.modules.get(path.stem):
+        return getattr(loaded, "__file__", None) != str(path)
+    found = find_spec(path.stem)
+    return found is None or found.origin != str(path)

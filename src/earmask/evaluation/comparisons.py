@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy import stats
 
-from earmask.evaluation.scoring import Result
+from earmask.evaluation.scoring import MixtureScores
 
 
 class Comparison(NamedTuple):
@@ -46,7 +46,7 @@ def seed_groups(records: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]
 
 
 def compare(
-    results: Sequence[Result],
+    results: Sequence[MixtureScores],
     systems: Mapping[str, Sequence[str]],
     baseline: str,
     measures: Sequence[str],

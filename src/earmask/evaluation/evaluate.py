@@ -14,14 +14,14 @@ from earmask.audio import write_audio
 from earmask.data.pairing import printable
 from earmask.evaluation.comparisons import Comparison
 from earmask.evaluation.mixtures import MIXTURE_NAME, Mixture, MixtureSet
-from earmask.evaluation.scoring import Result, Scorer, delay_samples
+from earmask.evaluation.scoring import MixtureScores, Scorer, delay_samples
 from earmask.evaluation.summary import Summary, summarise
 from earmask.evaluation.systems import System, run_systems
 from earmask.metrics.table import Measure
 
 DELAY_PROBES = 15
 
-_Scored = tuple[list[Result], dict[str, int]]  # with each system's delay, if it was probed
+_Scored = tuple[list[MixtureScores], dict[str, int]]  # with each system's delay, if it was probed
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Evaluation:
     systems: Mapping[str, System]
     measures: Mapping[str, Measure]
     lc_db: float
-    results: list[Result]
+    results: list[MixtureScores]
     summary: Summary
     problems: list[str]  # files that were left out
     warnings: list[str]
@@ -57,7 +57,7 @@ def evaluate(
 
     A mixture for which any file is unusable is left out for all, so that the rows stay comparable.
     """
-    results: list[Result] = []
+    results: list[MixtureScores] = []
     delays: dict[str, list[int]] = {label: [] for label in systems}
 
     def score(made: tuple[str, Mixture]) -> _Scored | EarmaskError:

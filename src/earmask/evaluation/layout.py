@@ -23,7 +23,7 @@ def main_measures(evaluation: Evaluation) -> list[str]:
     return [*audio_measures(evaluation), *_MAIN_MASK_MEASURES]
 
 
-def present(table: ScoreTable, keys: Iterable[str]) -> list[str]:
+def available_measures(table: ScoreTable, keys: Iterable[str]) -> list[str]:
     """Those of the measures `keys` that some system has."""
     return [key for key in keys if any(key in row for row in table.values())]
 
@@ -32,7 +32,7 @@ def score_rows(
     evaluation: Evaluation, table: ScoreTable, keys: Iterable[str], gap: str = "\n", sign: str = ""
 ) -> Rows:
     """A row for each system. `gap` stands between a value and its margin."""
-    keys, measures = present(table, keys), evaluation.measures
+    keys, measures = available_measures(table, keys), evaluation.measures
     total = max((one.scored for row in table.values() for one in row.values()), default=0)
 
     def cell(system: str, key: str) -> str:

@@ -8,7 +8,7 @@ from earmask import __version__
 from earmask._core.atomic import write_json, write_text
 from earmask.evaluation import layout
 from earmask.evaluation.evaluate import Evaluation
-from earmask.evaluation.scoring import Result
+from earmask.evaluation.scoring import MixtureScores
 from earmask.evaluation.summary import ScoreTable
 from earmask.metrics import MaskCounts
 from earmask.tables import first_few, formatted, write_table
@@ -23,7 +23,7 @@ def terminal_table(evaluation: Evaluation) -> str:
         len(evaluation.mixtures),
         evaluation.measures,
     )
-    keys = layout.present(table, layout.main_measures(evaluation))
+    keys = layout.available_measures(table, layout.main_measures(evaluation))
     rows = [[layout.counted(total, "mixture"), *(measures[key].label for key in keys)]]
     for system, row in table.items():
         cells = {
@@ -55,7 +55,7 @@ def write_paper_tables(path: Path, evaluation: Evaluation, style: str) -> None:
 
 def write_scores(path: Path, evaluation: Evaluation) -> None:
     """One row for each mixture and system."""
-    keys = layout.present(evaluation.summary.overall, evaluation.measures)
+    keys = layout.available_measures(evaluation.summary.overall, evaluation.measures)
     found = (name for result in evaluation.results for name in result.counts)
     counts = list(dict.fromkeys([*MaskCounts._fields, *found]))
     write_table(path, (_row(result, keys, counts) for result in evaluation.results))
@@ -83,7 +83,7 @@ def write_summary(path: Path, evaluation: Evaluation, settings: Mapping[str, obj
     write_json(path, document, allow_nan=False)
 
 
-def _row(result: Result, keys: list[str], counts: list[str]) -> dict[str, object]:
+def _row(result: MixtureScores, keys: list[str], counts: list[str]) -> dict[str, object]:
     return {
         "mixture": result.mixture,
         "utterance": result.utterance,

@@ -12,18 +12,17 @@ from earmask._core.isolation import run_isolated
 from earmask.auditory import Filterbank
 from earmask.evaluation.mixtures import Mixture
 from earmask.evaluation.systems import IDEAL_BINARY, Ideal, Output
+from earmask.hearing.audiograms import Audiogram
 from earmask.metrics import stoi_and_estoi
 from earmask.metrics.signals import PESQ_LIMIT_S
 from earmask.metrics.table import MEASURES, Case, Measure, intelligibility
 from earmask.metrics.words import Recogniser, transcript_of
 
-Audiogram = Mapping[float, float]
-
 _LONG_CLIP_SAMPLES = 60 * SAMPLE_RATE
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class MixtureScores:
     """One system on one mixture. A measure that does not apply is in neither of the mappings."""
 
     mixture: str
@@ -71,7 +70,7 @@ class Scorer:
         mixture: Mixture,
         outputs: Mapping[str, Output],
         ideals: Mapping[Filterbank, Ideal],
-    ) -> list[Result]:
+    ) -> list[MixtureScores]:
         """One result for each of `outputs`."""
         clean, spoken, failure = mixture.clean, None, None
         try:
@@ -92,7 +91,7 @@ class Scorer:
             if ideal := ideals.get(case.filterbank):
                 case.ideal_mask, case.loudness_weights = ideal.binary, ideal.weights
             case.spoken = spoken
-            result = Result(
+            result = MixtureScores(
                 name, mixture.utterance, mixture.noise_name, mixture.snr_db, system, {}, {}, {}
             )
             for key, measure in self.measures.items():
@@ -104,7 +103,7 @@ class Scorer:
             results.append(result)
         return results
 
-    def _add(self, result: Result, key: str, case: Case) -> None:
+    def _add(self, result: MixtureScores, key: str, case: Case) -> None:
         measure = self.measures[key]
         if reason := _unscorable(measure, case):
             result.undefined[key] = reason

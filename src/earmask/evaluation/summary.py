@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from earmask.evaluation.scoring import Result
+from earmask.evaluation.scoring import MixtureScores
 from earmask.evaluation.systems import UNPROCESSED
 from earmask.metrics.table import MEASURES, Measure
 
@@ -36,7 +36,10 @@ class Summary:
 
 
 def summarise(
-    results: Sequence[Result], *, measured_snr: bool, measures: Mapping[str, Measure] = MEASURES
+    results: Sequence[MixtureScores],
+    *,
+    measured_snr: bool,
+    measures: Mapping[str, Measure] = MEASURES,
 ) -> Summary:
     """Measured SNRs all differ, so they are rounded to a step that leaves a few groups."""
     frame = pd.DataFrame({"result": results})
@@ -62,11 +65,13 @@ def summarise(
     )
 
 
-def _applying(results: list[Result], measures: Mapping[str, Measure]) -> list[str]:
+def _applying(results: list[MixtureScores], measures: Mapping[str, Measure]) -> list[str]:
     return [key for key in measures if any(key in r.scores or key in r.undefined for r in results)]
 
 
-def _estimates(results: list[Result], measures: Mapping[str, Measure]) -> dict[str, Estimate]:
+def _estimates(
+    results: list[MixtureScores], measures: Mapping[str, Measure]
+) -> dict[str, Estimate]:
     estimates = {}
     for key in _applying(results, measures):
         if pool := measures[key].pool:
@@ -82,7 +87,7 @@ def _estimates(results: list[Result], measures: Mapping[str, Measure]) -> dict[s
 
 
 def _changes(
-    results: list[Result],
+    results: list[MixtureScores],
     before: Mapping[str, Mapping[str, float]],
     measures: Mapping[str, Measure],
 ) -> dict[str, Estimate]:

@@ -60,9 +60,21 @@ def modulation_spectra(envelope_4k: Tensor) -> Tensor:
 
 
 def ams(signal: Tensor) -> Tensor:
-    """AMS over 20 ms of (..., samples) at 16 kHz, as (..., frames, 15). It scales with level.
+    """Compute the amplitude modulation spectrum (AMS), the first feature of Healy et al. (2014).
 
-    As in the reference, row t describes frame t − 1. Row 0 repeats row 1.
+    The signal is rectified and decimated to 4 kHz. The magnitude spectrum of each 20 ms of that
+    envelope is then summed in 15 bands from 16 to 391 Hz.
+
+    Args:
+        signal: (..., samples) at 16 kHz. The result is proportional to its level.
+
+    Returns:
+        (..., samples // 160, 15). As in the authors' laboratory's program, row t describes frame
+        t − 1. Row 0 repeats row 1.
+
+    Example:
+        >>> ams(torch.randn(16000)).shape
+        torch.Size([100, 15])
     """
 
     def feature(rows: Tensor) -> Tensor:

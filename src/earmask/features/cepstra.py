@@ -114,7 +114,21 @@ def mfcc_of(power: Tensor) -> Tensor:
 
 
 def rasta_plp(signal: Tensor) -> Tensor:
-    """RASTA-PLP of (..., samples) at 16 kHz, as (..., frames, 13). Full scale is 1."""
+    """Compute RASTA-PLP cepstra (Hermansky and Morgan 1994), as Healy et al. (2014) use them.
+
+    The log energies of 21 Bark bands are band-pass filtered along time and turned into loudness.
+    The result is the liftered cepstrum of an all-pole model of order 12.
+
+    Args:
+        signal: (..., samples) at 16 kHz, with full scale at ±1.
+
+    Returns:
+        (..., samples // 160, 13).
+
+    Example:
+        >>> rasta_plp(torch.randn(16000)).shape
+        torch.Size([100, 13])
+    """
 
     def feature(rows: Tensor) -> Tensor:
         power = _FULL_SCALE_POWER * power_spectra(pad(rows, (HOP_SAMPLES, 0)), FRAME_SAMPLES)
@@ -124,9 +138,20 @@ def rasta_plp(signal: Tensor) -> Tensor:
 
 
 def mfcc(signal: Tensor) -> Tensor:
-    """MFCC 0 to 30 of (..., samples) at 16 kHz, as (..., frames, 31). Full scale is 1.
+    """Compute mel-frequency cepstral coefficients (MFCC), as Healy et al. (2014) use them.
 
+    They are the liftered cosine transform of the log energies of 64 mel bands, after pre-emphasis.
     Power is floored far below 16-bit rounding noise, so that digital silence stays finite.
+
+    Args:
+        signal: (..., samples) at 16 kHz, with full scale at ±1.
+
+    Returns:
+        Coefficients 0 to 30, (..., samples // 160, 31).
+
+    Example:
+        >>> mfcc(torch.randn(16000)).shape
+        torch.Size([100, 31])
     """
 
     def feature(rows: Tensor) -> Tensor:

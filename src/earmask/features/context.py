@@ -65,7 +65,18 @@ def _with_edges(values: Tensor, before: int, after: int) -> Tensor:
 
 @without_autocast
 def deltas(values: Tensor) -> Tensor:
-    """Δ[t] = Σ k·f[t + k] for k from −4 to 4, on (..., frames, n)."""
+    """Compute the slope of features along time: Δ[t] = Σ k·f[t + k], for k from −4 to 4.
+
+    Args:
+        values: (..., frames, n). The first and last rows are repeated beyond the ends.
+
+    Returns:
+        A tensor of the same shape. Apply the function again for ΔΔ.
+
+    Example:
+        >>> deltas(torch.arange(9.0)[:, None])[4]
+        tensor([60.])
+    """
     return filter_frames(_with_edges(values, DELTA_REACH, DELTA_REACH), DELTA_TAPS).view_as(values)
 
 
@@ -76,6 +87,9 @@ def arma(values: Tensor, order: int = 2) -> Tensor:
     Args:
         values: (..., frames, n).
         order: How many past outputs and future inputs are averaged. 0 changes nothing.
+
+    Returns:
+        A tensor of the same shape.
 
     Example:
         >>> arma(torch.tensor([[0.0], [0.0], [3.0], [0.0]]), order=1).flatten()
@@ -107,6 +121,9 @@ def splice(values: Tensor, frames: int = 5) -> Tensor:
     Args:
         values: (..., frames, n).
         frames: The odd number of rows that are joined.
+
+    Returns:
+        A tensor whose last axis is `frames` times as long, with the earliest row first.
 
     Example:
         >>> splice(torch.zeros(100, 177)).shape

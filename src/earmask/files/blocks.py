@@ -21,7 +21,7 @@ Marked = Iterator[tuple[Audio, bool]]  # blocks, each with whether it is the las
 _BLOCKS_AHEAD = 2
 
 
-class Step(NamedTuple):
+class EnhancedBlock(NamedTuple):
     """A block of input, and the output and the mask that it completed."""
 
     noisy: Audio
@@ -30,7 +30,7 @@ class Step(NamedTuple):
     last: bool
 
 
-class Lane:
+class ChannelStream:
     """A stream for some of a recording's channels. `options` are those of `Enhancer.stream`."""
 
     def __init__(
@@ -44,17 +44,17 @@ class Lane:
         # Fixes the channels, so that a wide first block of a few samples does not look transposed.
         self._stream.push(np.empty((len(channels), 0), np.float32))
 
-    def start(self, block: Audio, last: bool) -> Callable[[], Step]:
-        """Run the network on this lane's channels. What is returned filters them."""
+    def start(self, block: Audio, last: bool) -> Callable[[], EnhancedBlock]:
+        """Run the network on this stream's channels. What is returned filters them."""
         noisy = block[self._channels.start : self._channels.stop]
         finish = self._stream.start(noisy, last)
-        return lambda: self._step(noisy, finish(), last)
+        return lambda: self._block(noisy, finish(), last)
 
-    def _step(self, noisy: Audio, enhanced: Audio, last: bool) -> Step:
+    def _block(self, noisy: Audio, enhanced: Audio, last: bool) -> EnhancedBlock:
         masks = [mask.float().cpu().numpy() for mask in self._masks]
         self._masks.clear()
         no_frames = np.empty((len(noisy), 0, self._bands), np.float32)
-        return Step(noisy, enhanced, np.concatenate([no_frames, *masks], axis=1), last)
+        return EnhancedBlock(noisy, enhanced, np.concatenate([no_frames, *masks], axis=1), last)
 
 
 def mark_last(blocks: Blocks, channels: int, *, is_live: bool) -> Marked:
@@ -72,34 +72,38 @@ def mark_last(blocks: Blocks, channels: int, *, is_live: bool) -> Marked:
     yield last, True
 
 
-def steps_in_turn(lanes: Sequence[Lane], blocks: Marked) -> Generator[Step]:
+def enhance_in_turn(streams: Sequence[ChannelStream], blocks: Marked) -> Generator[EnhancedBlock]:
     """Finish each block in the caller's thread before asking for the next."""
     for block, last in blocks:
-        yield _join([lane.start(block, last)() for lane in lanes])
+        yield _join([stream.start(block, last)() for stream in streams])
 
 
-def steps_overlapped(lanes: Sequence[Lane], blocks: Marked, cores: int) -> Generator[Step]:
-    """Run each lane in its own thread, while the caller's thread reads and writes.
+def enhance_overlapped(
+    streams: Sequence[ChannelStream], blocks: Marked, cores: int
+) -> Generator[EnhancedBlock]:
+    """Run each stream in its own thread, while the caller's thread reads and writes.
 
-    With two cores for a lane, a second thread filters each block while the first starts the next.
+    With two cores for a stream, a second thread filters each block while the first starts the next.
     """
     with ExitStack() as stack:
-        starters, finishers = ([stack.enter_context(torch_pool(1)) for _ in lanes] for _ in "12")
+        starters, finishers = ([stack.enter_context(torch_pool(1)) for _ in streams] for _ in "12")
         threads = list(
-            zip(starters, finishers if cores >= 2 * len(lanes) else starters, strict=True)
+            zip(starters, finishers if cores >= 2 * len(streams) else starters, strict=True)
         )
-        queue: deque[list[Future[Step]]] = deque()
+        queue: deque[list[Future[EnhancedBlock]]] = deque()
         for block, last in blocks:
             queue.append([])
-            for lane, (starter, finisher) in zip(lanes, threads, strict=True):
-                started = starter.submit(lane.start, block, last)
+            for stream, (starter, finisher) in zip(streams, threads, strict=True):
+                started = starter.submit(stream.start, block, last)
                 queue[-1].append(finisher.submit(lambda one: one.result()(), started))
             while len(queue) > (0 if last else _BLOCKS_AHEAD):
                 yield _join([part.result() for part in queue.popleft()])
 
 
-def steps_together(lane: Lane, clips: Sequence[Audio], sample_rate: int) -> list[Step]:
-    """One step for each whole clip, from a single pass over them all as channels.
+def enhance_together(
+    stream: ChannelStream, clips: Sequence[Audio], sample_rate: int
+) -> list[EnhancedBlock]:
+    """One block for each whole clip, from a single pass over them all as channels.
 
     A stream is flushed with silence, so the zeros that even out their lengths change nothing.
     """
@@ -110,13 +114,15 @@ def steps_together(lane: Lane, clips: Sequence[Audio], sample_rate: int) -> list
     stacked = np.zeros((ends[-1], max(samples for _, samples in places)), np.float32)
     for clip, (rows, samples) in zip(clips, places, strict=True):
         stacked[rows, :samples] = clip
-    _, enhanced, mask, _ = lane.start(stacked, last=True)()
+    _, enhanced, mask, _ = stream.start(stacked, last=True)()
     return [
-        Step(clip, enhanced[rows, :n], mask[rows, : n * FRAME_RATE // sample_rate], last=True)
+        EnhancedBlock(
+            clip, enhanced[rows, :n], mask[rows, : n * FRAME_RATE // sample_rate], last=True
+        )
         for clip, (rows, n) in zip(clips, places, strict=True)
     ]
 
 
-def _join(parts: Sequence[Step]) -> Step:
+def _join(parts: Sequence[EnhancedBlock]) -> EnhancedBlock:
     noisy, enhanced, masks, ends = zip(*parts, strict=True)
-    return Step(np.vstack(noisy), np.vstack(enhanced), np.vstack(masks), ends[0])
+    return EnhancedBlock(np.vstack(noisy), np.vstack(enhanced), np.vstack(masks), ends[0])

@@ -17,12 +17,12 @@ from earmask.audio.formats import FLOAT_ENCODINGS, LOSSY_ENCODINGS, Audio
 from earmask.audio.limiter import Limiter
 from earmask.audio.pipes import STDOUT, PipeReader, PipeWriter, standard_input
 from earmask.files.blocks import (
-    Lane,
-    Step,
+    ChannelStream,
+    EnhancedBlock,
+    enhance_in_turn,
+    enhance_overlapped,
+    enhance_together,
     mark_last,
-    steps_in_turn,
-    steps_overlapped,
-    steps_together,
 )
 from earmask.files.jobs import PIPE, Job
 from earmask.files.mask_file import mask_writer
@@ -112,11 +112,11 @@ class FileEnhancer:
             if damage := reader.describe_damage():
                 raise EarmaskError(damage)
         rate = infos[0].sample_rate
-        lane = self._lane(batch, rate, range(sum(map(len, clips))), link_channels=False)
-        steps = steps_together(lane, clips, rate)
+        stream = self._stream(batch, rate, range(sum(map(len, clips))), link_channels=False)
+        finished = enhance_together(stream, clips, rate)
         return [
-            partial(self._write, job, info, [step], lane.lag_samples)
-            for job, info, step in zip(batch, infos, steps, strict=True)
+            partial(self._write, job, info, [part], stream.lag_samples)
+            for job, info, part in zip(batch, infos, finished, strict=True)
         ]
 
     def _enhance_alone(self, job: Job, cores: int, on_progress: OnProgress) -> JobResult:
@@ -125,31 +125,37 @@ class FileEnhancer:
             info, is_live = reader.info, job.source == PIPE
             block_samples = max(round(self._block_s * info.sample_rate / info.channels), 1)
             overlap = cores > 1 and not is_live and info.samples > block_samples
-            lanes = self._lanes(job, info, cores if overlap else 1)
+            streams = self._streams(job, info, cores if overlap else 1)
             blocks = map(self._mixed, reader.blocks(block_samples))
             marked = mark_last(blocks, 1 if self.downmix else info.channels, is_live=is_live)
-            steps = (
-                steps_overlapped(lanes, marked, cores) if overlap else steps_in_turn(lanes, marked)
+            finished = (
+                enhance_overlapped(streams, marked, cores)
+                if overlap
+                else enhance_in_turn(streams, marked)
             )
-            with closing(steps):
-                self._write(job, info, steps, lanes[0].lag_samples, on_progress)
+            with closing(finished):
+                self._write(job, info, finished, streams[0].lag_samples, on_progress)
         if isinstance(reader, PipeReader):
             return JobResult(job, was_stopped=reader.was_stopped)
         if reader.is_badly_damaged:
             return JobResult(job, f"{reader.describe_damage()}; the rest is in the output")
         return JobResult(job, warning=reader.describe_damage())
 
-    def _lanes(self, job: Job, info: AudioInfo, cores: int) -> list[Lane]:
+    def _streams(self, job: Job, info: AudioInfo, cores: int) -> list[ChannelStream]:
         """Channels that are treated apart are shared out among a CPU's cores."""
         channels = 1 if self.downmix else info.channels
         can_share = self.model.device.type == "cpu" and not self.links_channels
         count = min(cores, channels) if can_share else 1
         shares = (range(channels * n // count, channels * (n + 1) // count) for n in range(count))
-        return [self._lane([job], info.sample_rate, share) for share in shares]
+        return [self._stream([job], info.sample_rate, share) for share in shares]
 
-    def _lane(self, batch: Batch, sample_rate: int, channels: range, **options: Any) -> Lane:
+    def _stream(
+        self, batch: Batch, sample_rate: int, channels: range, **options: Any
+    ) -> ChannelStream:
         keep_mask = any(job.mask or job.picture for job in batch)
-        return Lane(self.model, sample_rate, channels, keep_mask, **self.stream_options | options)
+        return ChannelStream(
+            self.model, sample_rate, channels, keep_mask, **self.stream_options | options
+        )
 
     def _mixed(self, audio: Audio) -> Audio:
         return audio.mean(axis=0, keepdims=True) if self.downmix else audio
@@ -158,7 +164,7 @@ class FileEnhancer:
         self,
         job: Job,
         source: AudioInfo,
-        steps: Iterable[Step],
+        finished: Iterable[EnhancedBlock],
         lag_samples: int,
         on_progress: OnProgress,
     ) -> JobResult:
@@ -175,14 +181,14 @@ class FileEnhancer:
             writer = job.audio and self._open_writer(job.audio, job.source, info, stack)
             ceiling = _ceiling(writer.encoding) if writer else math.inf
             limit = Limiter(info.sample_rate, ceiling, lag_samples)
-            for step in steps:
+            for part in finished:
                 if writer:
-                    writer.write(limit(step.enhanced))
+                    writer.write(limit(part.enhanced))
                 if save_mask:
-                    save_mask(step.mask)
+                    save_mask(part.mask)
                 if overview:
-                    overview.add(step)
-                on_progress(step.noisy.shape[1] * source.channels / source.sample_rate)
+                    overview.add(part)
+                on_progress(part.noisy.shape[1] * source.channels / source.sample_rate)
         if overview and job.picture:
             self.draw(overview, job.picture)
         return JobResult(job)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from earmask._core.grid import FRAME_RATE, HOP_SAMPLES, SAMPLE_RATE
 from earmask.auditory import PAPER_FILTERBANK, Filterbank, band_energies
-from earmask.files.blocks import Step
+from earmask.files.blocks import EnhancedBlock
 
 Array = NDArray[np.float32]
 
@@ -68,7 +68,7 @@ class Overview:
         self.mask = Columns(filterbank.bands)
         self.enhanced = CochleagramColumns(sample_rate, filterbank)
 
-    def add(self, step: Step) -> None:
-        self.noisy.listen(step.noisy[0], step.last)
-        self.mask.add(step.mask[0])
-        self.enhanced.listen(step.enhanced[0], step.last)
+    def add(self, part: EnhancedBlock) -> None:
+        self.noisy.listen(part.noisy[0], part.last)
+        self.mask.add(part.mask[0])
+        self.enhanced.listen(part.enhanced[0], part.last)

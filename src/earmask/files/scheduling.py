@@ -10,7 +10,7 @@ from earmask._core.threads import cores_from_torch, torch_pool
 from earmask.audio import AudioInfo, read_info
 from earmask.files.jobs import Job
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 Batch = list[Job]
 OnProgress = Callable[[float], object]  # takes seconds of audio, summed over channels
 
@@ -53,10 +53,10 @@ def in_batches(
 
 
 def run_batches(
-    work: Callable[[Batch, int, OnProgress], list[Result]],
+    work: Callable[[Batch, int, OnProgress], list[Returned]],
     batches: Sequence[Batch],
     on_progress: OnProgress,
-) -> Generator[Result]:
+) -> Generator[Returned]:
     """Call `work(batch, cores, on_progress)` on as many cores as torch is allowed.
 
     Results come as each batch ends. `on_progress` is called from any thread.

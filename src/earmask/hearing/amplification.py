@@ -13,11 +13,23 @@ _TAPS = 501
 
 
 def nal_r(audiogram: Mapping[float, float]) -> dict[int, float]:
-    """Insertion gain in dB at 125 to 8000 Hz, from thresholds in dB HL by frequency in hertz.
+    """Prescribe a hearing aid's gains by the NAL-R formula.
 
-    IG_f = 0.05·(H_500 + H_1000 + H_2000) + 0.31·H_f + k_f (Healy et al. 2014, equation 2). As
-    there, negative gains are kept, severe loss adds no term, 125 Hz copies 250 Hz and 8000 Hz
-    copies 6000 Hz. A threshold that was not measured is interpolated in log frequency.
+    The insertion gain is IG_f = 0.05·(H_500 + H_1000 + H_2000) + 0.31·H_f + k_f, equation 2 of
+    Healy et al. (2014). As there, negative gains are kept and severe loss adds no term. 125 Hz
+    copies 250 Hz, and 8000 Hz copies 6000 Hz.
+
+    Args:
+        audiogram: Thresholds in dB HL, by frequency in hertz, from 250 Hz to 6000 Hz or above.
+            Missing frequencies are interpolated on a logarithmic scale.
+
+    Returns:
+        The gain in dB at eight frequencies from 125 to 8000 Hz.
+
+    Example:
+        >>> gains_db = nal_r({250: 20, 500: 30, 1000: 40, 2000: 50, 4000: 60, 6000: 70})
+        >>> round(gains_db[1000], 1)
+        19.4
     """
     if any(isinstance(value, str | None) for pair in audiogram.items() for value in pair):
         raise EarmaskError(f"an audiogram maps numbers to numbers, unlike {dict(audiogram)}")
@@ -39,9 +51,21 @@ def nal_r(audiogram: Mapping[float, float]) -> dict[int, float]:
 
 
 def nal_r_filter(audiogram: Mapping[float, float]) -> np.ndarray:
-    """The 501 taps, at 16 kHz, of a linear-phase filter whose gain is `nal_r(audiogram)`.
+    """Design a linear-phase filter whose gains are those that `nal_r` prescribes.
 
-    The fit minimises *relative* error, so a weak band beside a strong one keeps its level in dB.
+    The fit minimises the relative error, so a weak band beside a strong one keeps its level in dB.
+
+    Args:
+        audiogram: Thresholds in dB HL, by frequency in hertz.
+
+    Returns:
+        501 taps for 16 kHz, which delay a signal by 250 samples.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> aided = np.convolve(speech, nal_r_filter({250: 40, 8000: 40}), "same")
+        >>> bool(aided.std() > speech.std())
+        True
     """
     gains = nal_r(audiogram)
     hz = np.linspace(0, SAMPLE_RATE / 2, 2 * _TAPS)

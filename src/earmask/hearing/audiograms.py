@@ -40,38 +40,56 @@ Audiogram = Mapping[float, float]
 
 
 class Ears(NamedTuple):
-    """One listener's two audiograms. An ear that is None is not tested, and hears nothing."""
+    """One listener's two audiograms, each in dB HL by frequency in hertz.
+
+    Attributes:
+        left: The left ear's audiogram. If it is None, that ear is not tested and hears nothing.
+        right: The same for the right ear.
+
+    Example:
+        >>> Ears(left={250: 20, 8000: 60}).right is None
+        True
+    """
 
     left: Audiogram | None = None
     right: Audiogram | None = None
 
 
 def read_audiograms(path: str | Path) -> dict[str, dict[float, float]]:
-    """Thresholds in dB HL, by listener and then by frequency in hertz.
+    """Read audiograms from a workbook or a CSV file.
 
-    Blank cells are untested, and NR (no response) counts as 120 dB HL. Each ear is an audiogram
-    of its own, named like `A-left`; `read_listeners` keeps a listener's ears together.
+    Blank cells count as untested, and NR (no response) counts as 120 dB HL. Each ear becomes an
+    audiogram of its own, with a name like `A-left`. `read_listeners` keeps the ears together.
 
     Args:
-        path: A table with a row a listener (columns `listener`, `250`, `500`, …), a row a
-            threshold (`listener`, `frequency`, `threshold`), or a column a listener beside
-            `frequency`. Ears are named in an `ear` column, or in headings such as `R 500`.
+        path: A table in one of three layouts: a row for each listener (with the columns `listener`,
+            `250`, `500` and so on), a row for each threshold (`listener`, `frequency` and
+            `threshold`), or a column for each listener beside `frequency`. Ears are named in an
+            `ear` column, or in headings such as `R 500`.
+
+    Returns:
+        Thresholds in dB HL, by listener and then by frequency in hertz.
+
+    Example:
+        >>> _ = Path("audiograms.csv").write_text("listener,250,8000\\nA,20,60")
+        >>> read_audiograms("audiograms.csv")
+        {'A': {250.0: 20.0, 8000.0: 60.0}}
     """
     return {_name(path, *key): audiogram for key, audiogram in _read_ears(path).items()}
 
 
 def read_listeners(path: str | Path) -> dict[str, Audiogram | Ears]:
-    """Each listener's audiogram or, where the table names ears, their `Ears`.
+    """Read audiograms, and keep each listener's two ears together.
 
     Args:
         path: A table that `read_audiograms` reads.
 
+    Returns:
+        Each listener's `Ears` or, if the table names no ears, their one audiogram.
+
     Example:
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path = Path(folder, "audiograms.csv")
-        ...     _ = path.write_text("listener,ear,250,8000\\nA,left,20,60")
-        ...     read_listeners(path)
+        >>> _ = Path("audiograms.csv").write_text("listener,ear,250,8000\\nA,left,20,60")
+        >>> read_listeners("audiograms.csv")
         {'A': Ears(left={250.0: 20.0, 8000.0: 60.0}, right=None)}
     """
     sides: dict[str, dict[str, Audiogram]] = {}

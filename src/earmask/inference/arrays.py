@@ -14,7 +14,7 @@ _MAX_AMPLITUDE = 1e12  # far above 32-bit integer scale; its power still fits in
 
 
 @dataclass(frozen=True)
-class Form:
+class AudioForm:
     """The type, number format, device and channels in which audio came."""
 
     is_numpy: bool = True
@@ -38,8 +38,8 @@ class Form:
 
 
 def validate_audio(
-    audio: Any, device: torch.device, earlier: Form | None = None
-) -> tuple[Tensor, Form]:
+    audio: Any, device: torch.device, earlier: AudioForm | None = None
+) -> tuple[Tensor, AudioForm]:
     """Return `audio` as finite float32 (channels, samples) on `device`, and the form it had.
 
     `earlier` is the form of the same stream's previous block.
@@ -64,4 +64,4 @@ def validate_audio(
         low, high = torch.stack([rows.amin(), rows.amax()]).tolist()
         if not -_MAX_AMPLITUDE < low <= high < _MAX_AMPLITUDE:
             raise EarmaskError("the audio holds NaN, infinite or absurdly large samples")
-    return rows, Form(is_numpy, audio.dtype, audio.device, shape[:-1])
+    return rows, AudioForm(is_numpy, audio.dtype, audio.device, shape[:-1])

@@ -16,14 +16,25 @@ from earmask.inference.stream import Stream
 from earmask.models import MaskModel
 from earmask.models.checkpoint import load_model
 
-Audio = TypeVar("Audio", np.ndarray, Tensor)
+ArrayOrTensor = TypeVar("ArrayOrTensor", np.ndarray, Tensor)
 
 
 class Enhancer:
-    """A trained model on a device. It keeps no state, so threads may share it.
+    """A trained model on a device. Get one from `earmask.load`.
 
-    `lc_db` is the local criterion of the IBM that its binary mask estimates, `filterbank` holds
-    the mask's bands, `record` says how it was trained, and `module` is its `MaskModel`.
+    It keeps no state between calls, so threads may share it.
+
+    Attributes:
+        lc_db: The local criterion of the ideal binary mask that its binary mask estimates, in dB.
+        filterbank: The bands of its mask.
+        precision: The number format in which its network runs.
+        record: How it was trained: the settings, the corpus, the steps and the scores.
+        module: The underlying `MaskModel`.
+
+    Example:
+        >>> model = earmask.load("healy2014")
+        >>> model.lc_db, model.filterbank.bands
+        (-5.0, 64)
     """
 
     def __init__(
@@ -44,20 +55,21 @@ class Enhancer:
 
     def enhance(
         self,
-        audio: Audio,
+        audio: ArrayOrTensor,
         sample_rate: int,
         mask: str = "soft",
         *,
         attenuation_limit_db: float | None = None,
         link_channels: bool = False,
-    ) -> Audio:
+    ) -> ArrayOrTensor:
         """Remove the noise from a recording.
 
         Args:
-            audio: (samples,) or (channels, samples), as a NumPy array or a tensor.
-            sample_rate: From 8000 to 192,000 Hz.
-            mask: "soft" gains, or "binary" to keep or drop each unit, as the paper does.
-            attenuation_limit_db: Turn nothing down by more than this.
+            audio: (samples,) or (channels, samples), as a NumPy array or a tensor. Floats may have
+                any scale. Signed integers come back rounded.
+            sample_rate: The audio's rate, from 8000 to 192,000 Hz.
+            mask: "soft" scales each time-frequency unit, and "binary" keeps or drops it.
+            attenuation_limit_db: Turn nothing down by more than this many decibels.
             link_channels: Give all channels one filter, which keeps a stereo image still.
                 Otherwise each row is enhanced on its own, so the rows may be a batch of clips.
 
@@ -65,19 +77,32 @@ class Enhancer:
             Audio of the input's type, shape, level and timing.
 
         Example:
-            >>> earmask.load().enhance(torch.randn(2, 48000), 48000, link_channels=True).shape
-            torch.Size([2, 48000])
+            >>> speech, noise = earmask.example_audio()
+            >>> enhanced = earmask.load().enhance(speech + noise, 16000)
+            >>> bool(earmask.metrics.si_sdr(enhanced, speech) > 5)  # the mixture has 0 dB
+            True
         """
         options = mask, attenuation_limit_db, None, link_channels
         return Stream(self.module, self.device, sample_rate, *options).flush(audio)
 
     def estimate_mask(
-        self, audio: Audio, sample_rate: int, mask: str = "soft", *, link_channels: bool = False
-    ) -> Audio:
-        """Estimate the mask that `enhance` applies. The arguments are those of `enhance`.
+        self,
+        audio: ArrayOrTensor,
+        sample_rate: int,
+        mask: str = "soft",
+        *,
+        link_channels: bool = False,
+    ) -> ArrayOrTensor:
+        """Estimate the mask that `enhance` applies.
+
+        Args:
+            audio: (samples,) or (channels, samples), as a NumPy array or a tensor.
+            sample_rate: The audio's rate, from 8000 to 192,000 Hz.
+            mask: "soft" for values from 0 to 1, or "binary" for zeros and ones.
+            link_channels: Give all channels the same mask.
 
         Returns:
-            Values from 0 to 1, (..., frames, bands), with a row for each whole 10 ms.
+            (..., frames, bands), with a row for each whole 10 ms and the lowest band first.
 
         Example:
             >>> earmask.load().estimate_mask(torch.randn(16000), 16000).shape
@@ -101,8 +126,14 @@ class Enhancer:
         """Start enhancing a signal block by block.
 
         Args:
-            on_mask: Is called with the mask's new rows, (channels, frames, bands).
-            sample_rate, mask, attenuation_limit_db, link_channels: As for `enhance`.
+            sample_rate: The signal's rate, from 8000 to 192,000 Hz.
+            mask: "soft" or "binary", as for `enhance`.
+            attenuation_limit_db: Turn nothing down by more than this many decibels.
+            on_mask: A function that is called with the mask's new rows, (channels, frames, bands).
+            link_channels: Give all channels one filter, which keeps a stereo image still.
+
+        Returns:
+            A `Stream`. Its outputs, joined together, equal the output of `enhance`.
 
         Example:
             >>> stream = earmask.load("live").stream(16000)
@@ -121,10 +152,21 @@ class Enhancer:
 def load(
     model: str | Path = "default", device: str | torch.device = "cpu", precision: str = "auto"
 ) -> Enhancer:
-    """Load "default", "healy2014", "live", a checkpoint file or a run folder.
+    """Load a trained model.
 
-    `precision` is the network's: "float32", "bfloat16", "int8", or "auto" for the fastest that
-    the device has in hardware.
+    Args:
+        model: "default" for recordings, "live" for streams, "healy2014" for the paper's system, or
+            the path of a checkpoint or a run folder.
+        device: "cpu", "cuda" or "cuda:N".
+        precision: The network's number format: "float32", "bfloat16", "int8" (for the paper's DNN
+            on a CPU), or "auto" for the fastest that the device has in hardware.
+
+    Returns:
+        An `Enhancer`, whose `enhance` method cleans audio.
+
+    Example:
+        >>> earmask.load("live")
+        <earmask model 'live' on cpu in float32>
     """
     module, record = load_model(model)
     return Enhancer(module, str(model), record, device, precision)

@@ -12,12 +12,11 @@ import torch
 from earmask._core.atomic import atomic_path
 from earmask._core.errors import EarmaskError, require
 from earmask._core.grid import SAMPLE_RATE
-from earmask.audio import read_mono
+from earmask.audio import example_audio
 from earmask.audio.formats import checked_rate
-from earmask.inference.graph import Step
+from earmask.inference.graph import GraphStep
 from earmask.inference.stream import Stream, mask_options
 from earmask.models import MaskModel
-from earmask.resources import SAMPLE_DIR
 
 # A binary mask flips a few units that lie at its threshold, however exact the graph is.
 _LEAST_AGREEMENT_DB = {"soft": 40, "binary": 20}
@@ -43,11 +42,10 @@ def export_onnx(
     """Write one self-contained file for a float32 model, unless it disagrees with the package."""
     require("ONNX export", "export", "onnx", "onnxruntime", "onnxscript")
     options = mask_options(mask, attenuation_limit_db)
-    step = Step(model.eval().requires_grad_(False), checked_rate(rate), options).eval()
+    step = GraphStep(model.eval().requires_grad_(False), checked_rate(rate), options).eval()
     graph = _with_any_number_of_steps(_traced(step), step).SerializeToString()
 
-    noisy = sum(read_mono(SAMPLE_DIR / f"demo/{name}.flac", rate) for name in ("speech", "noise"))
-    noisy = np.asarray(noisy)[: 3 * rate if model.can_stream else step.step_samples]
+    noisy = np.add(*example_audio(rate))[: 3 * rate if model.can_stream else step.step_samples]
     expected = Stream(model, torch.device("cpu"), rate, mask, attenuation_limit_db).flush(noisy)
     output, times_s = run_graph(graph, noisy)
     error = np.square(output - expected).sum() / np.square(expected).sum()
@@ -83,7 +81,7 @@ def run_graph(graph: bytes | Path, noisy: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.concatenate(parts)[delay : delay + len(noisy)], np.array(times_s)
 
 
-def _traced(step: Step) -> Any:
+def _traced(step: GraphStep) -> Any:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
@@ -103,7 +101,7 @@ def _traced(step: Step) -> Any:
     return program.model_proto
 
 
-def _with_any_number_of_steps(traced: Any, step: Step) -> Any:
+def _with_any_number_of_steps(traced: Any, step: GraphStep) -> Any:
     """Put the traced step, whose shapes are all fixed, inside a loop over the rows of `noisy`."""
     from onnx import TensorProto, helper
 

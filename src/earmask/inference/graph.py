@@ -13,7 +13,7 @@ from earmask.models import MaskModel, MaskOptions, State
 _WINDOW_S = 10  # the step of a network that has no state
 
 
-class Step(nn.Module):
+class GraphStep(nn.Module):
     """(step_samples,) and a flat state -> the output, `delay_samples` late, and the next state.
 
     The state starts as `state_size` zeros.

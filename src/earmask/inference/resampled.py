@@ -9,7 +9,7 @@ from earmask._core.state import State
 from earmask._core.tensors import joined
 from earmask.inference.hops import Hops
 from earmask.inference.rate_bridge import RateBridge
-from earmask.inference.runners import Finish, Finished, StatefulRunner, WindowedRunner
+from earmask.inference.runners import Finish, RunnerOutput, StatefulRunner, WindowedRunner
 
 
 class ResampledRunner:
@@ -35,8 +35,8 @@ class ResampledRunner:
         return lambda: self._at_input_rate(sent, narrow, finish())
 
     def _at_input_rate(
-        self, wide: Tensor, narrow: Tensor, finished: Finished | None
-    ) -> Finished | None:
+        self, wide: Tensor, narrow: Tensor, finished: RunnerOutput | None
+    ) -> RunnerOutput | None:
         self._wide, self._narrow = joined(self._wide, wide), joined(self._narrow, narrow)
         if finished is None or not finished.audio.shape[1]:
             return finished

@@ -20,7 +20,7 @@ _LEAD_FRAMES, _BODY_FRAMES, _TRAIL_FRAMES = 6 * FRAME_RATE, 24 * FRAME_RATE, 2 *
 _FADE_FRAMES = 20
 
 
-class Finished(NamedTuple):
+class RunnerOutput(NamedTuple):
     """The next part of a signal's output. The mask may be further on than the audio.
 
     Attributes:
@@ -34,7 +34,7 @@ class Finished(NamedTuple):
     gains: Tensor
 
 
-Finish = Callable[[], Finished | None]
+Finish = Callable[[], RunnerOutput | None]
 
 
 class StatefulRunner:
@@ -56,7 +56,7 @@ class StatefulRunner:
         finish = model.start(block, self._state, self._options)
         return lambda: self._without_delays(finish())
 
-    def _without_delays(self, output: ModelOutput) -> Finished:
+    def _without_delays(self, output: ModelOutput) -> RunnerOutput:
         model = self._model
         # The first rows and samples out of a fresh state belong to the silence before the signal.
         early_rows = max(0, model.mask_delay_frames - self._frames_done)
@@ -64,7 +64,7 @@ class StatefulRunner:
         self._frames_done += output.audio.shape[1] // HOP_SAMPLES
         gains = self._state.with_past("runner.gains", output.gains, 1)[:, early_hops:]
         audio = output.audio[:, early_hops * HOP_SAMPLES :]
-        return Finished(audio, output.mask[:, early_rows:], gains)
+        return RunnerOutput(audio, output.mask[:, early_rows:], gains)
 
 
 class WindowedRunner:
@@ -93,13 +93,13 @@ class WindowedRunner:
             return lambda: None
         audio, mask, gains = zip(*parts, strict=True)
         gains = gains[0], *(later[:, 1:] for later in gains[1:])
-        return lambda: Finished(*(torch.cat(values, dim=1) for values in (audio, mask, gains)))
+        return lambda: RunnerOutput(*(torch.cat(values, dim=1) for values in (audio, mask, gains)))
 
     @property
     def _window_samples(self) -> int:
         return (self._lead_frames + _BODY_FRAMES + _TRAIL_FRAMES) * HOP_SAMPLES
 
-    def _run(self, window: Tensor, frames: int) -> Finished:
+    def _run(self, window: Tensor, frames: int) -> RunnerOutput:
         output, lead = self._model.forward_clips(window, self._options), self._lead_frames
         audio = output.audio[:, lead * HOP_SAMPLES :]
         if self._overhang is not None:
@@ -107,4 +107,6 @@ class WindowedRunner:
             audio[:, : len(fade)].lerp_(self._overhang, fade)
         self._overhang = audio[:, frames * HOP_SAMPLES :][:, : _FADE_FRAMES * HOP_SAMPLES]
         gains = pad(output.gains, (0, 0, 1, 0), mode="replicate")[:, lead : lead + frames + 1]
-        return Finished(audio[:, : frames * HOP_SAMPLES], output.mask[:, lead:][:, :frames], gains)
+        return RunnerOutput(
+            audio[:, : frames * HOP_SAMPLES], output.mask[:, lead:][:, :frames], gains
+        )

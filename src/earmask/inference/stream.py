@@ -13,7 +13,7 @@ from earmask._core.devices import block_frames
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import FRAME_RATE, SAMPLE_RATE
 from earmask.audio.formats import checked_rate
-from earmask.inference.arrays import Form, validate_audio
+from earmask.inference.arrays import AudioForm, validate_audio
 from earmask.inference.precision import as_prepared
 from earmask.inference.rate_bridge import RateBridge
 from earmask.inference.resampled import ResampledRunner
@@ -41,7 +41,7 @@ def mask_options(
 
 
 class Stream:
-    """One signal's way through a model. Make it with `Enhancer.stream`.
+    """One signal that is being enhanced block by block. Make it with `Enhancer.stream`.
 
     Streams share no state with one another.
 
@@ -49,6 +49,10 @@ class Stream:
         latency_ms: The longest that a sample waits between `push` and being returned, not
             counting computation or the caller's own block size.
         lag_samples: The output comes in pieces that end this far before the end of a 10 ms hop.
+
+    Example:
+        >>> earmask.load("live").stream(16000).latency_ms
+        10.0
     """
 
     def __init__(
@@ -71,7 +75,7 @@ class Stream:
         model_s = (model.delay_samples + model.step_samples) / SAMPLE_RATE
         self.latency_ms = 1000 * (model_s + 2 * self.lag_samples / rate)
         self._block_frames, self._is_linked = block_frames(device), options.linked
-        self._form: Form | None = None
+        self._form: AudioForm | None = None
         self._is_flushed = False
         self._received = self._sent = self._mask_frames = 0
 
@@ -105,7 +109,7 @@ class Stream:
             100
         """
         if block is None:
-            form = self._form or Form()
+            form = self._form or AudioForm()
             block = form.restore(torch.empty(math.prod(form.leading), 0))
         return self._finish(*self._start(block, is_last=True))
 
@@ -114,7 +118,7 @@ class Stream:
         parts, *rest = self._start(block, is_last)
         return partial(self._finish, list(parts), *rest)
 
-    def _start(self, block: Any, is_last: bool) -> tuple[Iterator[Finish], Form, int]:
+    def _start(self, block: Any, is_last: bool) -> tuple[Iterator[Finish], AudioForm, int]:
         if self._is_flushed:
             raise EarmaskError("this stream was flushed; start another with model.stream()")
         audio, form = validate_audio(block, self._device, self._form)
@@ -136,7 +140,7 @@ class Stream:
             return self._runner.start(audio, is_last)
 
     @torch.no_grad()
-    def _finish(self, parts: Iterable[Finish], form: Form, received: int) -> Any:
+    def _finish(self, parts: Iterable[Finish], form: AudioForm, received: int) -> Any:
         channels, filled = math.prod(form.leading), 0
         output = torch.empty(
             channels, received - self._sent, dtype=torch.float, device=self._device

@@ -1,5 +1,6 @@
 """torchmetrics classes that gather LWHF, HIT − FA, STOI and SI-SDR over batches and processes."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,9 +15,23 @@ from earmask.metrics.signals import si_sdr
 
 
 class Lwhf(Metric):
-    """The means of LWHF, R₁ and R₂ over utterances, as {"lwhf", "r1", "r2"}.
+    """A torchmetrics metric for the means of LWHF, R₁ and R₂ over batches and processes.
 
-    The arguments are those of `lwhf`. Utterances without a score are left out.
+    `update` takes a mask, the speech, the noise and perhaps their lengths, as `lwhf` does.
+    `compute` returns "lwhf", "r1" and "r2". Utterances without a score are left out.
+
+    Args:
+        lc_db: The local criterion of the ideal binary mask.
+        grid: "cochleagram", "stft" or a `Filterbank`, as for `lwhf`.
+        parameters: The measure's seven parameters.
+        kwargs: Options of `torchmetrics.Metric`.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> metric = Lwhf()
+        >>> metric.update(earmask.ideal_binary_mask(speech, noise), speech, noise)
+        >>> metric.compute()["lwhf"]
+        tensor(0.9992)
     """
 
     is_differentiable = False
@@ -33,22 +48,14 @@ class Lwhf(Metric):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.lc_db, self.grid, self.settings = lc_db, grid, parameters
+        self._terms = partial(lwhf_terms, lc_db=lc_db, grid=grid, parameters=parameters)
         self.add_state("sums", torch.zeros(len(LwhfTerms._fields)), dist_reduce_fx="sum")
         self.add_state("utterances", torch.tensor(0), dist_reduce_fx="sum")
 
     def update(
         self, mask: Tensor, speech: Tensor, noise: Tensor, lengths: Tensor | None = None
     ) -> None:
-        terms = lwhf_terms(
-            mask,
-            speech,
-            noise,
-            self.lc_db,
-            lengths=lengths,
-            grid=self.grid,
-            parameters=self.settings,
-        )
+        terms = self._terms(mask, speech, noise, lengths=lengths)
         counted = belongs_in_mean(terms.score, mask)
         self.sums += torch.stack([term.detach().where(counted, 0).sum() for term in terms])
         self.utterances += counted.sum()
@@ -58,7 +65,20 @@ class Lwhf(Metric):
 
 
 class HitFa(Metric):
-    """{"hit_fa", "hit", "fa", "accuracy", "ibmr"} of the mask thresholded at 0.5, pooled."""
+    """A torchmetrics metric for HIT−FA, from the pooled units of all batches and processes.
+
+    `update` takes the arguments of `count_units`, and thresholds the mask at 0.5. `compute`
+    returns "hit_fa", "hit", "fa", "accuracy" and "ibmr".
+
+    Args:
+        kwargs: Options of `torchmetrics.Metric`.
+
+    Example:
+        >>> metric = HitFa()
+        >>> metric.update(torch.tensor([[0.9, 0.8, 0.7, 0.1]]), torch.tensor([[1, 1, 0, 0]]))
+        >>> metric.compute()["hit_fa"]
+        tensor(0.5000)
+    """
 
     is_differentiable = False
     full_state_update = False

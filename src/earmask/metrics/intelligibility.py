@@ -29,16 +29,45 @@ _REACH = _HALF_TAPS // _UP
 
 
 def stoi(estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> Tensor:
-    """Short-time objective intelligibility of signals, (..., samples) to (...,).
+    """Compute short-time objective intelligibility, STOI (Taal et al. 2011).
 
-    It is the mean correlation of the third-octave envelopes of `estimate` and `clean` over 384 ms.
-    NaN where either is silent, or `clean` holds under 0.4 s of speech.
+    It is the mean correlation between the two signals' third-octave envelopes, over 384 ms.
+
+    Args:
+        estimate: The processed or noisy speech, (..., samples).
+        clean: The clean speech, (..., samples). The leading axes are broadcast.
+        sample_rate: The rate of both signals, in hertz.
+
+    Returns:
+        (...,), up to 1. It is NaN if either signal is silent, or if `clean` holds under 0.4 s of
+        speech.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> print(f"{stoi(speech + noise, speech):.2f}")
+        0.75
     """
     return stoi_and_estoi(estimate, clean, sample_rate)[0]
 
 
 def estoi(estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> Tensor:
-    """Extended STOI, which correlates spectra and so suits modulated noise. Used as `stoi` is."""
+    """Compute extended STOI (Jensen and Taal 2016), which suits noise whose level fluctuates.
+
+    It correlates the signals' spectra, where STOI correlates each band on its own.
+
+    Args:
+        estimate: The processed or noisy speech, (..., samples).
+        clean: The clean speech, (..., samples). The leading axes are broadcast.
+        sample_rate: The rate of both signals, in hertz.
+
+    Returns:
+        (...,), up to 1. It is NaN wherever `stoi` is.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> print(f"{estoi(speech + noise, speech):.2f}")
+        0.38
+    """
     return stoi_and_estoi(estimate, clean, sample_rate)[1]
 
 
@@ -46,7 +75,21 @@ def estoi(estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE) -> Te
 def stoi_and_estoi(
     estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE
 ) -> tuple[Tensor, Tensor]:
-    """Both measures for the cost of one. Several estimates may share one `clean`."""
+    """Compute `stoi` and `estoi` together, for the cost of one.
+
+    Args:
+        estimate: The processed or noisy speech, (..., samples).
+        clean: The clean speech, (..., samples). Several estimates may share one.
+        sample_rate: The rate of both signals, in hertz.
+
+    Returns:
+        STOI and ESTOI, each (...,).
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> stoi_and_estoi(np.stack([speech + noise, speech]), speech)[0].shape
+        torch.Size([2])
+    """
     estimate, clean = as_pair(estimate, clean, sample_rate)
     clean = clean[(None,) * (estimate.ndim - clean.ndim)]
     estimate = estimate[(None,) * (clean.ndim - estimate.ndim)]

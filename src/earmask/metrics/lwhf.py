@@ -36,7 +36,21 @@ WHITE_NOISE_POWER = 71.312
 
 @dataclass(frozen=True)
 class LwhfParameters:
-    """The paper's seven parameters: each sigmoid's midpoint α and width β, and the cost of R₂."""
+    """The seven parameters of LWHF. The defaults are those of Yu et al. (2014).
+
+    Attributes:
+        target_midpoint: The speech loudness at which a miss has half its full weight.
+        target_width: The width of the sigmoid around that loudness.
+        masker_midpoint: The noise loudness at which a false alarm has half its full weight.
+        masker_width: The width of the sigmoid around that loudness.
+        miss_midpoint: The weighted miss rate R₁ that costs half of the score.
+        miss_width: The width of the sigmoid around that rate.
+        false_alarm_cost: The factor on the weighted false-alarm rate R₂.
+
+    Example:
+        >>> LwhfParameters(false_alarm_cost=0.2).miss_width
+        0.14
+    """
 
     target_midpoint: float = 0.9
     target_width: float = 0.12
@@ -55,14 +69,33 @@ PAPER = LwhfParameters()
 
 
 class LwhfWeights(NamedTuple):
-    """What a miss (μ) and a false alarm (ν) cost in each unit: (..., frames, bands), 0 to 1."""
+    """What an error costs in each time-frequency unit, from 0 to 1.
+
+    Attributes:
+        mu: The weight μ of a miss, (..., frames, bands).
+        nu: The weight ν of a false alarm, (..., frames, bands).
+
+    Example:
+        >>> equal = LwhfWeights(mu=torch.ones(100, 64), nu=torch.ones(100, 64))
+    """
 
     mu: Tensor
     nu: Tensor
 
 
 class LwhfTerms(NamedTuple):
-    """Each utterance's score, weighted miss rate R₁ and weighted false-alarm rate R₂."""
+    """LWHF and the two error rates from which it is made, each with one value an utterance.
+
+    Attributes:
+        score: LWHF itself.
+        r1: The weighted miss rate R₁.
+        r2: The weighted false-alarm rate R₂, which can exceed 1.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> lwhf_terms(earmask.ideal_binary_mask(speech, noise), speech, noise).r1
+        tensor(0.)
+    """
 
     score: Tensor
     r1: Tensor
@@ -76,10 +109,25 @@ def unit_weights(
     target_rms: Tensor,
     parameters: LwhfParameters = PAPER,
 ) -> LwhfWeights:
-    """μ and ν on any grid. They are constants to autograd.
+    """Compute LWHF's weights μ and ν on any time-frequency grid.
 
-    The powers are (..., frames, bands), in units where white noise of unit variance averages
-    71.312. `target_rms` (...,) is that of the target's waveform, and removes the recording level.
+    Scale both powers so that white noise of unit variance averages 71.312, as `stft_power` does.
+
+    Args:
+        target_power: The speech's power in each unit, (..., frames, bands).
+        masker_power: The noise's power in each unit, (..., frames, bands).
+        frequencies_hz: The frequency of each band, (bands,).
+        target_rms: The RMS of the speech's waveform, (...,), which removes the recording level.
+        parameters: The sigmoids' midpoints and widths.
+
+    Returns:
+        The `LwhfWeights`. No gradient passes through them.
+
+    Example:
+        >>> speech, noise = map(torch.from_numpy, earmask.example_audio())
+        >>> powers = stft_power(speech), stft_power(noise)
+        >>> unit_weights(*powers, stft_frequencies_hz(), speech.std()).mu.shape[-1]
+        161
     """
     # The floor keeps the gain finite for a silent target.
     gain = (TARGET_RMS / target_rms.detach().clamp_min(1e-15)).square()[..., None, None]
@@ -98,7 +146,24 @@ def cochleagram_weights(
     parameters: LwhfParameters = PAPER,
     filterbank: Filterbank = PAPER_FILTERBANK,
 ) -> LwhfWeights:
-    """μ and ν from two cochleagrams (..., frames, bands) and the speech's RMS (...,)."""
+    """Compute LWHF's weights μ and ν from two cochleagrams that you already have.
+
+    Args:
+        speech_energy: The cochleagram of the speech, (..., frames, bands).
+        noise_energy: The cochleagram of the noise, (..., frames, bands).
+        speech_rms: The RMS of the speech's waveform, (...,).
+        parameters: The sigmoids' midpoints and widths.
+        filterbank: The bands of the cochleagrams.
+
+    Returns:
+        The `LwhfWeights`, for `lwhf_of` or as weights on a per-unit loss.
+
+    Example:
+        >>> speech, noise = map(torch.from_numpy, earmask.example_audio())
+        >>> energies = earmask.cochleagram(speech), earmask.cochleagram(noise)
+        >>> cochleagram_weights(*energies, speech.std()).nu.shape[-1]
+        64
+    """
     frequencies_hz, density = _bands(speech_energy, filterbank)
     return unit_weights(
         speech_energy * density, noise_energy * density, frequencies_hz, speech_rms, parameters
@@ -108,10 +173,21 @@ def cochleagram_weights(
 def lwhf_of(
     mask: Tensor, reference: Tensor, weights: LwhfWeights, parameters: LwhfParameters = PAPER
 ) -> LwhfTerms:
-    """Score `mask` against the binary `reference`, both (..., frames, bands), on any grid.
+    """Score a mask with given weights, on any time-frequency grid.
 
-    Units whose weights are zero, such as padding, do not count. Where the reference is empty the
-    terms are NaN and their gradients zero.
+    Args:
+        mask: The mask to score, (..., frames, bands), from 0 to 1.
+        reference: The binary mask that counts as right, (..., frames, bands).
+        weights: What each error costs. Units whose weights are zero, such as padding, do not count.
+        parameters: How R₁ and R₂ are combined.
+
+    Returns:
+        The `LwhfTerms`. Where the reference is all zeros they are NaN, and their gradients zero.
+
+    Example:
+        >>> ones = torch.ones(100, 64)
+        >>> lwhf_of(0 * ones, ones, LwhfWeights(ones, ones)).score
+        tensor(0.5000)
     """
     mask, reference = on_one_grid(mask, reference)
     mask, reference = mask.to(weights.mu.dtype), reference.to(weights.mu.dtype)
@@ -136,7 +212,27 @@ def lwhf_terms(
     grid: Grid = "cochleagram",
     parameters: LwhfParameters = PAPER,
 ) -> LwhfTerms:
-    """`lwhf` together with R₁ and R₂."""
+    """Compute `lwhf` together with its weighted miss rate R₁ and false-alarm rate R₂.
+
+    Args:
+        mask: (..., samples // 160, bands), from 0 to 1.
+        speech: The clean speech, (..., samples) at 16 kHz.
+        noise: The noise that was added to it, (..., samples).
+        lc_db: The local criterion of the ideal binary mask.
+        lengths: The samples of each utterance in a padded batch, (...,).
+        grid: "cochleagram", "stft" or a `Filterbank`, as for `lwhf`.
+        parameters: The measure's seven parameters.
+
+    Returns:
+        The `LwhfTerms`, each (...,).
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> half = 0.5 * earmask.ideal_binary_mask(speech, noise)
+        >>> score, r1, r2 = lwhf_terms(half, speech, noise)
+        >>> r1, r2
+        (tensor(0.5000), tensor(0.))
+    """
     speech, noise = (source.detach() for source in as_sources(speech, noise))
     noise = noise.to(speech.dtype)
     samples = speech.shape[-1]
@@ -172,18 +268,29 @@ def lwhf(
     grid: Grid = "cochleagram",
     parameters: LwhfParameters = PAPER,
 ) -> Tensor:
-    """The LWHF of each utterance: 0.99921 for the ideal mask, and 0.5 for a mask of zeros.
+    """Score a mask by the loudness-weighted hit-false measure, LWHF (Yu et al. 2014).
+
+    LWHF = 1 − σ(R₁) − 0.1·R₂, where R₁ is the miss rate weighted by the speech's loudness, and R₂
+    the false-alarm rate weighted by the noise's. The ideal mask scores 0.9992, and zeros score 0.5.
 
     Args:
         mask: (..., samples // 160, bands), from 0 to 1. The score is differentiable in it.
-        speech, noise: the two parts of the mixture, (..., samples) at 16 kHz and at any level.
-        lc_db: the local criterion of the ideal binary mask; the "stft" grid has none.
-        lengths: (...,), the samples of each utterance in a padded batch.
-        grid: "cochleagram" has 64 bands and the IBM as its reference; "stft" is the paper's, with
-            161 bins and IBM-SP. A `Filterbank` gives a cochleagram of other bands.
+        speech: The clean speech, (..., samples) at 16 kHz and at any level.
+        noise: The noise that was added to it, (..., samples).
+        lc_db: The local criterion of the ideal binary mask. The "stft" grid has none.
+        lengths: The samples of each utterance in a padded batch, (...,).
+        grid: "cochleagram" has 64 bands, and the ideal binary mask as its reference. "stft" is the
+            paper's, with 161 bins and the speech-presence mask. A `Filterbank` gives a cochleagram
+            of other bands.
+        parameters: The measure's seven parameters.
 
     Returns:
-        (...,); NaN, with zero gradient, where the reference mask is empty, as on silence.
+        (...,). It is NaN, with zero gradient, where the reference mask is empty, as on silence.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> lwhf(earmask.ideal_binary_mask(speech, noise), speech, noise)
+        tensor(0.9992)
     """
     return lwhf_terms(
         mask, speech, noise, lc_db, lengths=lengths, grid=grid, parameters=parameters

@@ -15,7 +15,20 @@ _PIECE_FRAMES = 64  # keeps the long spectra in cache
 
 
 class MaskCounts(NamedTuple):
-    """Units of each outcome. A set's rates come from its `pooled` counts, not from mean rates."""
+    """How many time-frequency units had each outcome, with the rates that follow as properties.
+
+    For a set of utterances, take the rates of the `pooled` counts rather than the mean of rates.
+
+    Attributes:
+        hits: Units that are 1 in both the mask M and the reference I.
+        misses: Units that are 1 only in the reference.
+        false_alarms: Units that are 1 only in the mask.
+        rejections: Units that are 0 in both.
+
+    Example:
+        >>> MaskCounts(*torch.tensor([8, 2, 1, 9])).hit_fa
+        tensor(0.7000)
+    """
 
     hits: Tensor
     misses: Tensor
@@ -49,14 +62,25 @@ class MaskCounts(NamedTuple):
 
     @property
     def ibmr(self) -> Tensor:
-        """IBMR = ΣM·I / (ΣM·I + Σ|M − I|) (Hummersone et al. 2011)."""
+        """IBMR = hits / (hits + misses + false alarms) (Hummersone et al. 2011)."""
         return self.hits / (self.hits + self.misses + self.false_alarms)
 
 
 def count_units(mask: Tensor, reference: Tensor, frames: Tensor | None = None) -> MaskCounts:
-    """Each utterance's counts (...,) for `mask` against `reference`, (..., frames, bands).
+    """Count a mask's hits, misses, false alarms and correct rejections.
 
-    A soft mask counts in fractions. `frames` (...,) gives the lengths in a padded batch.
+    Args:
+        mask: The estimate, (..., frames, bands). A soft mask counts in fractions.
+        reference: The ideal binary mask, (..., frames, bands).
+        frames: The length of each utterance in a padded batch, (...,).
+
+    Returns:
+        `MaskCounts` of shape (...,), from which come HIT, FA, HIT−FA, accuracy and IBMR.
+
+    Example:
+        >>> counts = count_units(torch.tensor([[1, 1, 1, 0]]), torch.tensor([[1, 1, 0, 0]]))
+        >>> counts.hit, counts.fa
+        (tensor(1.), tensor(0.5000))
     """
     mask, reference = on_one_grid(mask, reference)
     mask = mask.to(torch.promote_types(mask.dtype, torch.float32))
@@ -73,10 +97,24 @@ def count_units(mask: Tensor, reference: Tensor, frames: Tensor | None = None) -
 def ibm_modulated_snr(
     mask: Tensor, reference: Tensor, mixture: Tensor, filterbank: Filterbank = PAPER_FILTERBANK
 ) -> Tensor:
-    """10·log10(Σ s_I² / Σ (s_I − s_M)²) in dB (Hu and Wang 2004), (...,).
+    """Compute the IBM-modulated SNR (Hu and Wang 2004): 10·log10(Σ s_I² / Σ (s_I − s_M)²).
 
-    s_I and s_M are `mixture` (..., samples) resynthesised through `reference` and through `mask`,
-    (..., frames, bands). It is infinite where the masks are equal, and NaN where s_I is silent.
+    s_I and s_M are the mixture resynthesised through the reference and through the mask.
+
+    Args:
+        mask: The estimate, (..., samples // 160, bands).
+        reference: The ideal binary mask, of the same shape.
+        mixture: The noisy speech, (..., samples) at 16 kHz.
+        filterbank: The bands of the masks.
+
+    Returns:
+        (...,) in dB. It is infinite if the masks are equal, and NaN if s_I is silent.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> ideal = earmask.ideal_binary_mask(speech, noise)
+        >>> ibm_modulated_snr(0.5 * ideal, ideal, speech + noise)
+        tensor(6.0206)
     """
     mask, reference = on_one_grid(mask, reference)
     mixture = as_signal(mixture)

@@ -17,14 +17,21 @@ _AUDIOMETRIC_HZ = np.array([250, 500, 1000, 2000, 4000, 6000])
 def haspi(estimate: ArrayLike, clean: ArrayLike, audiogram: Mapping[float, float]) -> float:
     """Predict intelligibility for an aided listener, by HASPI v2 (Kates and Arehart 2021).
 
-    The clean speech is set to 65 dB SPL. The estimate gets the same gain, and then NAL-R.
+    The clean speech is set to 65 dB SPL. The estimate gets the same gain, and then NAL-R. This
+    needs the `hearing` extra.
 
     Args:
-        estimate, clean: (samples,) at 16 kHz, half a second or longer.
+        estimate: The processed or noisy speech, (samples,) at 16 kHz, half a second or longer.
+        clean: The clean speech, (samples,).
         audiogram: Thresholds in dB HL, by frequency in hertz.
 
     Returns:
-        A score from 0 to 1. The model's internal noise is seeded, so it repeats.
+        A score from 0 to 1. The ear model's internal noise is seeded, so the score repeats.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> haspi(speech[8000:24000], speech[8000:24000], {250: 20, 8000: 40}) > 0.9
+        True
     """
     require("HASPI", "hearing", "clarity")
     from clarity.evaluator.haspi import haspi_v2
@@ -33,7 +40,23 @@ def haspi(estimate: ArrayLike, clean: ArrayLike, audiogram: Mapping[float, float
 
 
 def hasqi(estimate: ArrayLike, clean: ArrayLike, audiogram: Mapping[float, float]) -> float:
-    """Predict quality for an aided listener, by HASQI v2. The arguments are those of `haspi`."""
+    """Predict sound quality for an aided listener, by HASQI v2. It needs the `hearing` extra.
+
+    The levels and the amplification are those of `haspi`.
+
+    Args:
+        estimate: The processed or noisy speech, (samples,) at 16 kHz, half a second or longer.
+        clean: The clean speech, (samples,).
+        audiogram: Thresholds in dB HL, by frequency in hertz.
+
+    Returns:
+        A score from 0 to 1.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> hasqi((speech + noise)[8000:24000], speech[8000:24000], {250: 20, 8000: 40}) < 0.5
+        True
+    """
     require("HASQI", "hearing", "clarity")
     from clarity.evaluator.hasqi import hasqi_v2
 
@@ -61,7 +84,9 @@ def _predicted(
 
 
 def dnsmos(audio: ArrayLike) -> dict[str, float]:
-    """Predict P.835 opinion scores with no clean speech, by DNSMOS (Reddy et al. 2022).
+    """Predict listeners' opinion scores without the clean speech, by DNSMOS (Reddy et al. 2022).
+
+    It needs the `dnsmos` extra.
 
     Args:
         audio: (samples,) at 16 kHz. It is turned down if it passes full scale.
@@ -69,6 +94,11 @@ def dnsmos(audio: ArrayLike) -> dict[str, float]:
     Returns:
         Scores from 1 to 5: "ovrl_mos" overall, "sig_mos" for the speech, and "bak_mos" for the
         background.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> dnsmos(speech + noise)["bak_mos"] < 3
+        True
     """
     require("DNSMOS", "dnsmos", "speechmos", "onnxruntime")
     from speechmos import dnsmos as model

@@ -22,10 +22,21 @@ _PESQ_SAFE_S = 19  # an utterance and its pause take 0.4 s at the least
 
 
 def si_sdr(estimate: Tensor, clean: Tensor) -> Tensor:
-    """Scale-invariant signal-to-distortion ratio in dB (Le Roux et al. 2019).
+    """Compute the scale-invariant signal-to-distortion ratio, SI-SDR (Le Roux et al. 2019).
 
-    With both signals (..., samples) made zero-mean and α = ⟨ŝ, s⟩ / ⟨s, s⟩, it is
-    10·log10(‖αs‖² / ‖ŝ − αs‖²), (...,). NaN where either is silent; infinite where they are equal.
+    With both signals made zero-mean and α = ⟨ŝ, s⟩ / ⟨s, s⟩, it is 10·log10(‖αs‖² / ‖ŝ − αs‖²).
+
+    Args:
+        estimate: The processed or noisy speech ŝ, (..., samples) at any rate.
+        clean: The clean speech s, (..., samples).
+
+    Returns:
+        (...,) in dB. It is NaN if either signal is silent, and infinite if they are equal.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> round(float(si_sdr(speech + noise / 10, speech)))
+        20
     """
     estimate, clean = as_pair(estimate, clean)
     estimate, clean = (signal - signal.mean(-1, keepdim=True) for signal in (estimate, clean))
@@ -37,17 +48,23 @@ def si_sdr(estimate: Tensor, clean: Tensor) -> Tensor:
 def pesq(
     estimate: Tensor, clean: Tensor, sample_rate: int = SAMPLE_RATE, *, isolated: bool = False
 ) -> Tensor:
-    """Compute wide-band PESQ (ITU-T P.862.2), on the CPU.
+    """Compute wide-band PESQ (ITU-T P.862.2) on the CPU. It needs the `pesq` extra.
 
     Args:
-        estimate, clean: (..., samples).
-        sample_rate: Of both signals.
+        estimate: The processed or noisy speech, (..., samples).
+        clean: The clean speech, (..., samples).
+        sample_rate: The rate of both signals, in hertz.
         isolated: Run the ITU's program in another process, so that threads can work side by side.
             That is always done for a clip that is long enough to crash it.
 
     Returns:
-        (...,). NaN where either is silent, under a quarter of a second or over 30 s, or where PESQ
-        finds no speech or more utterances than it has room for.
+        (...,), from about 1 to 4.64. It is NaN if either signal is silent, shorter than 0.25 s or
+        longer than 30 s, or if PESQ finds no speech or more than 50 utterances.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> print(f"{pesq(speech, speech):.2f}")
+        4.64
     """
     require("PESQ", "pesq", "pesq")
     import pesq as itu

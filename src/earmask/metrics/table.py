@@ -24,14 +24,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass
 class Case:
-    """One system's output for one mixture, with whatever is known about the mixture.
+    """What a measure is given: one system's output for one mixture, and what is known about it.
 
     Attributes:
-        audio, noisy: The output and the input, (samples,) at 16 kHz.
+        audio: The system's output, (samples,) at 16 kHz.
+        noisy: The system's input, (samples,).
         clean: The clean speech, for a measure that needs "clean".
-        mask, ideal_mask: The binary masks, (frames, bands), for one that needs "mask".
-        audiogram: Thresholds in dB HL by frequency in hertz, for one that needs "listener".
-        heard, spoken: The recognised words and the true ones, for one that needs "words".
+        mask: The system's binary mask, (frames, bands), for a measure that needs "mask".
+        ideal_mask: The ideal binary mask, likewise.
+        audiogram: Thresholds in dB HL by frequency in hertz, for a measure that needs "listener".
+        heard: The words that the recogniser heard, for a measure that needs "words".
+        spoken: The true words, likewise.
+
+    Example:
+        >>> case = Case(audio=torch.ones(160), noisy=torch.full((160,), 2.0))
+        >>> case.audio.norm() / case.noisy.norm()
+        tensor(0.5000)
     """
 
     audio: Tensor
@@ -190,7 +198,7 @@ def register_measure(
         decimals: How many are shown.
 
     Example:
-        >>> @register_measure("level_db", needs=())  # doctest: +SKIP
+        >>> @register_measure("level_db", needs=())
         ... def level_db(case):
         ...     return 10 * case.audio.square().mean().log10()
     """

@@ -9,7 +9,7 @@ from earmask.auditory import Filterbank
 
 @dataclass
 class TargetConfig:
-    """What the mask estimates, and how it becomes gains.
+    """What the mask estimates, and how it becomes gains. These are the `target.*` settings.
 
     Args:
         name: "ibm" for the ideal binary mask, or "irm" for the ideal ratio mask.
@@ -19,6 +19,9 @@ class TargetConfig:
         remove_lag: Advance each band's gain by its filter's delay. This adds 10 ms of latency.
         limit: How an attenuation limit is met: "mix" adds some of the input back, and "floor"
             raises the gains that are too low.
+
+    Example:
+        >>> config = ModelConfig(target=TargetConfig("irm", threshold=0.25))
     """
 
     name: str = "ibm"
@@ -38,13 +41,20 @@ class TargetConfig:
 
 @dataclass
 class ModelConfig:
-    """The parts of a model. The defaults are the system of Healy et al. (2014).
+    """The parts of a `MaskModel`. The defaults are the system of Healy et al. (2014).
 
     Args:
         filterbank: The bands of the mask.
-        features, network, resynthesis: Each has the "name" of a registered part, and its options.
+        features: A mapping with the "name" of the features, and their options.
+        network: The same for the network.
+        resynthesis: The same for the output filter.
         target: What the mask estimates.
         remove_dc: Take any constant offset out of the input first.
+
+    Example:
+        >>> config = ModelConfig(features={"name": "spectral"}, network={"name": "band"})
+        >>> earmask.models.MaskModel(config).step_samples
+        320
     """
 
     filterbank: Filterbank = field(default_factory=Filterbank)

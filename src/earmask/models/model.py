@@ -23,12 +23,17 @@ from earmask.models.registry import FEATURES, FILTERS, NETWORKS
 
 
 class MaskOptions(NamedTuple):
-    """How a mask is made and applied.
+    """How a `MaskModel` makes and applies its mask.
 
     Attributes:
-        binary: Keep or drop each unit.
+        binary: Keep or drop each unit, rather than scale it.
         floor: No amplitude is scaled by less than this.
-        linked: The rows are channels of one recording. They share one mask and one filter.
+        linked: The rows are channels of one recording, which share one mask and one filter.
+
+    Example:
+        >>> output = MaskModel().forward_clips(torch.randn(1, 1600), MaskOptions(binary=True))
+        >>> set(output.mask.flatten().tolist()) <= {0, 1}
+        True
     """
 
     binary: bool = False
@@ -40,13 +45,17 @@ SOFT = MaskOptions()
 
 
 class ModelOutput(NamedTuple):
-    """What a block gives.
+    """What a `MaskModel` returns.
 
     Attributes:
         audio: The enhanced signal, (batch, samples).
-        mask: From 0 to 1, (batch, frames, bands).
+        mask: Values from 0 to 1, (batch, frames, bands).
         logits: The network's output, of which the soft mask is the sigmoid.
         gains: The factor on each band's amplitude at the end of each hop of `audio`.
+
+    Example:
+        >>> MaskModel().forward_clips(torch.randn(1, 1600)).mask.shape
+        torch.Size([1, 10, 64])
     """
 
     audio: Tensor

@@ -5,11 +5,12 @@ The names here need only NumPy. The modules that make and score audio are import
 
 from earmask.hearing.amplification import nal_r, nal_r_filter
 from earmask.hearing.audiograms import read_audiograms, read_listeners
-from earmask.study.analysis import analyse_responses, proportion_benefit
+from earmask.study.analysis import analyse_responses
 from earmask.study.consonants import CONSONANTS, FeatureTable, read_features
 from earmask.study.information import information_transfer, sinfa
+from earmask.study.percent_correct import proportion_benefit, rau
 from earmask.study.responses import read_responses
-from earmask.study.scores import rau, score_answers
+from earmask.study.scores import score_answers
 
 __all__ = [
     "CONSONANTS",

@@ -1,7 +1,6 @@
 """From listeners' answers to the results of Healy et al. (2014)."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -11,7 +10,8 @@ import numpy as np
 from earmask._core.errors import EarmaskError
 from earmask.study.consonants import CONSONANTS, FeatureTable
 from earmask.study.information import sinfa, transfer
-from earmask.study.responses import QUIET, UNPROCESSED, Cell, Responses
+from earmask.study.percent_correct import count_correct, listener_scores, reading_order
+from earmask.study.responses import UNPROCESSED, Cell, Responses
 
 MAX_CELLS = 200
 
@@ -27,16 +27,26 @@ class Analysis:
     sinfa: list[dict[str, Any]]
 
 
-def proportion_benefit(processed: float, unprocessed: float, quiet: float) -> float:
-    """(Proc − UNP) / (Q − UNP), Healy et al.'s equation 3; NaN unless the noise cost something."""
-    return (processed - unprocessed) / (quiet - unprocessed) if quiet > unprocessed else math.nan
-
-
 def analyse_responses(responses: Responses, features: FeatureTable = CONSONANTS) -> Analysis:
-    """Score each listener, and find each feature's transfer in each cell of the design.
+    """Score a closed-set test, and find how much of each phonetic feature reached the listeners.
 
-    Per cent correct and proportion benefit are means over listeners; transfer and SINFA come from
-    their pooled confusions. A ratio compares a cell with the unprocessed one in the same noise.
+    Per cent correct and proportion benefit are means over listeners. Information transfer and
+    SINFA come from their pooled confusions, as in Healy et al. (2014).
+
+    Args:
+        responses: The answers, from `read_responses`.
+        features: The sounds and their features. The default is the paper's 16 consonants.
+
+    Returns:
+        An object with three lists of rows: `listeners`, `summary` and `sinfa`. They are the tables
+        that `earmask study confusions` writes.
+
+    Example:
+        >>> _ = Path("simulated.csv").write_text("spoken,p,b\\np,9,1\\nb,1,9")
+        >>> responses = earmask.study.read_responses(["simulated.csv"])
+        >>> (row,) = analyse_responses(responses).summary
+        >>> row["percent_correct"], round(row["voicing_transfer"], 3)
+        (90.0, 0.531)
     """
     if not 1 <= len(responses) <= MAX_CELLS:
         raise EarmaskError(f"expected 1 to {MAX_CELLS} conditions, not {len(responses)}")
@@ -46,10 +56,11 @@ def analyse_responses(responses: Responses, features: FeatureTable = CONSONANTS)
         for counts in listeners.values():
             for pair, count in counts.items():
                 confusions[cell][pair] += count
-    analysis = Analysis(features, confusions, [], [], [])
+    kept = ("listener", *Cell._fields, "trials", "percent_correct", "proportion_benefit")
+    rows = ({**row, "trials": row["total"]} for row in listener_scores(count_correct(responses)))
+    analysis = Analysis(features, confusions, [{k: row[k] for k in kept} for row in rows], [], [])
     for cell in cells:
-        scores = _listener_scores(responses, cell)
-        analysis.listeners.extend(scores)
+        scores = [row for row in analysis.listeners if row.items() >= cell._asdict().items()]
         analysis.summary.append(
             {
                 **cell._asdict(),
@@ -62,33 +73,6 @@ def analyse_responses(responses: Responses, features: FeatureTable = CONSONANTS)
         )
         analysis.sinfa.extend(_sinfa_rows(confusions[cell], cell, features))
     return analysis
-
-
-def reading_order(cell: Cell) -> tuple[object, ...]:
-    """A key that sorts cells by group, noise and SNR, with unprocessed first and quiet last."""
-    rest = (cell.noise, cell.snr_db or 0, cell.condition != UNPROCESSED, cell.condition)
-    return (cell.group, cell.condition == QUIET, *rest)
-
-
-def _listener_scores(responses: Responses, cell: Cell) -> list[dict[str, Any]]:
-    def percent_correct(where: Cell, listener: str) -> float:
-        counts = responses.get(where, {}).get(listener, Counter())
-        correct = sum(count for (spoken, heard), count in counts.items() if spoken == heard)
-        return 100 * correct / counts.total() if counts else math.nan
-
-    unprocessed, quiet = cell._replace(condition=UNPROCESSED), Cell(cell.group, condition=QUIET)
-    return [
-        {
-            "listener": listener,
-            **cell._asdict(),
-            "trials": counts.total(),
-            "percent_correct": percent_correct(cell, listener),
-            "proportion_benefit": proportion_benefit(
-                *(percent_correct(where, listener) for where in (cell, unprocessed, quiet))
-            ),
-        }
-        for listener, counts in responses[cell].items()
-    ]
 
 
 def _cue_transfers(

@@ -17,7 +17,17 @@ _DIGRAPHS = {"θ": "th", "ð": "dh", "ʃ": "sh", "ʒ": "zh", "ɡ": "g"}
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """`features[name][i]` is the class of `sounds[i]`."""
+    """The sounds of a closed set, and their phonetic features.
+
+    Attributes:
+        sounds: The label of each sound.
+        features: By the name of a feature, the class of each sound, in the order of `sounds`.
+
+    Example:
+        >>> vowels = FeatureTable(["i", "a", "u"], {"height": ["high", "low", "high"]})
+        >>> vowels.find("/u/")
+        2
+    """
 
     sounds: list[str]
     features: dict[str, list[str]]
@@ -36,7 +46,19 @@ class FeatureTable:
 
 
 def read_features(path: str | Path) -> FeatureTable:
-    """Read a table with a row for each sound: its label, then its class under each feature."""
+    """Read your own sounds and features, for use in place of the built-in consonants.
+
+    Args:
+        path: A table with a row for each sound: its label, then its class under each feature.
+
+    Returns:
+        A `FeatureTable`.
+
+    Example:
+        >>> _ = Path("vowels.csv").write_text("sound,height\\ni,high\\na,low")
+        >>> read_features("vowels.csv").features
+        {'height': ['high', 'low']}
+    """
     table = read_table(path, aliases=_ALIASES)
     labels = table.index("sound") or 0
     names = [n for i, n in enumerate(table.columns) if i != labels and n not in ("", *NOTES)]

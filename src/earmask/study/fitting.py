@@ -27,8 +27,8 @@ from earmask.study.mask_errors import (
     pearson,
 )
 from earmask.study.orders import seeded
+from earmask.study.percent_correct import SCORE_COLUMNS
 from earmask.study.responses import QUIET
-from earmask.study.scores import SCORE_COLUMNS
 from earmask.tables import read_table
 
 CONDITION_RANGE = (5, 200)

@@ -37,11 +37,22 @@ class SinfaStep:
 
 
 def information_transfer(counts: ArrayLike, classes: Sequence[Hashable]) -> float:
-    """The relative transfer of one feature, from 0 to 1.
+    """Compute how much of one feature's information was transferred (Miller and Nicely 1955).
 
-    `counts` is a square matrix with a row for each sound spoken and a column for each heard, and
-    `classes` gives each sound's value of the feature. With rows and columns merged by class,
-    T = Σ p_ij·log2(p_ij / (p_i·p_j)), and the result is T over the entropy of the spoken classes.
+    With rows and columns merged by class, T = Σ p_ij·log2(p_ij / (p_i·p_j)). The result is T over
+    the entropy of the spoken classes.
+
+    Args:
+        counts: A square confusion matrix, with a row for each sound spoken and a column for each
+            sound heard.
+        classes: Each sound's value of the feature.
+
+    Returns:
+        The relative transfer, from 0 to 1.
+
+    Example:
+        >>> round(information_transfer([[9, 1], [1, 9]], ["voiceless", "voiced"]), 3)
+        0.531
     """
     relative = transfer(counts, classes).relative
     if math.isnan(relative):
@@ -72,9 +83,23 @@ def transfer(
 
 
 def sinfa(counts: ArrayLike, features: Mapping[str, Sequence[Hashable]]) -> list[SinfaStep]:
-    """Sequential information analysis: take the best-transmitted feature, hold it fixed, repeat.
+    """Run a sequential information analysis, SINFA (Wang and Bilger 1973).
 
-    Tied features enter together, and a feature that those chosen already determine is dropped.
+    Each step takes the best-transmitted feature, and holds it fixed in the steps that follow. Tied
+    features enter together, and a feature that the chosen ones already determine is dropped.
+
+    Args:
+        counts: A square confusion matrix, with a row for each sound spoken.
+        features: By the name of a feature, each sound's value of it.
+
+    Returns:
+        A list of steps. Each has the `transfers` of the remaining features, and those `chosen`.
+
+    Example:
+        >>> counts = [[7, 3, 0, 0], [3, 7, 0, 0], [0, 0, 7, 3], [0, 0, 3, 7]]  # p, t, b, d
+        >>> features = {"voicing": [0, 0, 1, 1], "place": [0, 1, 0, 1]}
+        >>> [step.chosen for step in sinfa(counts, features)]
+        [['voicing'], ['place']]
     """
     steps: list[SinfaStep] = []
     held: list[Sequence[Hashable]] = []

@@ -22,7 +22,7 @@ FEWEST_TRACK_TRIALS = 10
 
 
 @dataclass(frozen=True)
-class Protocol:
+class StudyProtocol:
     """The experimenter's choices, which are the options of `earmask study run`."""
 
     task: str | None = None
@@ -36,7 +36,7 @@ class Protocol:
     break_every: int = 50
 
 
-class Trial(NamedTuple):
+class PlannedTrial(NamedTuple):
     """A file to play. `spoken` is the right answer, and is empty if that is not known."""
 
     file: str
@@ -46,13 +46,13 @@ class Trial(NamedTuple):
 
 
 # Yields the next trial, and is sent the answer to it.
-Trials = Generator[Trial, str, None]
+PlannedTrials = Generator[PlannedTrial, str, None]
 
 
 class Plan:
     """A listener's trials, which the same folder, order and protocol always make alike."""
 
-    def __init__(self, folder: Path, order_path: Path, protocol: Protocol) -> None:
+    def __init__(self, folder: Path, order_path: Path, protocol: StudyProtocol) -> None:
         self._folder, self._protocol, self._name = folder, protocol, order_path.stem
         order = read_table(order_path, ["file", "group"])
         self.group = order.rows[0]["group"]
@@ -68,7 +68,7 @@ class Plan:
         self.length = sum(map(len, self._tracks.values())) or len(self._listed)
         self.practice = self._plan_practice(listed)
 
-    def trials(self) -> Trials:
+    def trials(self) -> PlannedTrials:
         """The practice and then the test. An adaptive track follows the answers that it is sent."""
         for trial in [*self.practice, *([] if self._tracks else self._listed)]:
             _ = yield trial
@@ -78,29 +78,29 @@ class Plan:
                 trial = self._stimuli[cell._replace(snr_db=track.snr_db), item]
                 track.step(self._proportion_correct(trial, (yield trial)))
 
-    def _proportion_correct(self, trial: Trial, heard: str) -> float:
+    def _proportion_correct(self, trial: PlannedTrial, heard: str) -> float:
         if self.task == CLOSED:
             return float(heard == trial.spoken)
         right, words = score_words(trial.spoken, heard)
         return right / max(words, 1)
 
-    def _read_stimuli(self, ordered: Sequence[str]) -> dict[str, Trial]:
+    def _read_stimuli(self, ordered: Sequence[str]) -> dict[str, PlannedTrial]:
         """The files made for this listener's hearing. Each `spoken` is its transcript, if any."""
         sets = {file.partition("/")[0] for file in ordered}
         manifest = read_table(self._folder / "manifest.csv", ["file", "item", "condition"])
         rows = [row for row in manifest if row["file"].partition("/")[0] in sets]
         return {row["file"]: self._trial(row) for row in rows}
 
-    def _trial(self, row: Row) -> Trial:
+    def _trial(self, row: Row) -> PlannedTrial:
         path = (self._folder / row["file"]).resolve()
         inside = path.is_relative_to(self._folder.resolve())
         if not (inside and path.suffix == ".wav" and path.is_file()):
             raise row.error("file", f"{row['file']} is not a WAV file in {self._folder}")
         snr_db = row.number("snr_db") if row.get("snr_db") else None
         cell = Cell("", row.get("noise"), snr_db, row["condition"])
-        return Trial(row["file"], row["item"], cell, row.get("transcript"))
+        return PlannedTrial(row["file"], row["item"], cell, row.get("transcript"))
 
-    def _task(self, stimuli: Sequence[Trial]) -> tuple[str, list[str], dict[str, str]]:
+    def _task(self, stimuli: Sequence[PlannedTrial]) -> tuple[str, list[str], dict[str, str]]:
         """The task, the choices of a closed set, and each item's right answer where it is known."""
         protocol = self._protocol
         texts = {trial.item: trial.spoken for trial in stimuli if trial.spoken}
@@ -131,7 +131,7 @@ class Plan:
             )
         return task, choices, labels
 
-    def _arranged(self, listed: Sequence[Trial]) -> list[Trial]:
+    def _arranged(self, listed: Sequence[PlannedTrial]) -> list[PlannedTrial]:
         known = dict.fromkeys(trial.cell.condition for trial in listed)
         wanted = self._protocol.conditions or known
         if unknown := [name for name in wanted if name not in known]:
@@ -175,7 +175,7 @@ class Plan:
         deck = iter(rng.permutation(items).tolist())
         return {cell: list(islice(deck, length)) for cell in cells}
 
-    def _plan_practice(self, listed: Sequence[Trial]) -> list[Trial]:
+    def _plan_practice(self, listed: Sequence[PlannedTrial]) -> list[PlannedTrial]:
         """The easiest version of items that were set aside or, if they recur anyway, of others."""
         versions = defaultdict(list)
         for trial in self._stimuli.values():
@@ -189,6 +189,6 @@ class Plan:
         return [max(versions[item], key=_ease) for item in chosen[: self._protocol.practice_trials]]
 
 
-def _ease(trial: Trial) -> tuple[bool, bool, float, bool]:
+def _ease(trial: PlannedTrial) -> tuple[bool, bool, float, bool]:
     _, _, snr_db, condition = trial.cell
     return condition == QUIET, condition == "IBM-SP", snr_db or 0, condition == UNPROCESSED

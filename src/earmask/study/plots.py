@@ -14,7 +14,7 @@ from earmask.study.analysis import Analysis
 if TYPE_CHECKING:
     from earmask.study.mask_errors import Condition
 
-MEASURES = {
+MEASURE_LABELS = {
     "listeners": "Words correct in Yu et al.",
     "lwhf": "LWHF",
     "hit_fa": "HIT−FA",
@@ -102,8 +102,8 @@ def mask_error_figure(
     halves = figure.subfigures(2, squeeze=False).flat
     for half, lines, (title, across) in zip(halves, curves, titles, strict=True):
         half.suptitle(title, x=0.005, ha="left", weight="bold")
-        panels = half.subplots(1, len(MEASURES), sharex=True)
-        for axes, (measure, heading) in zip(panels, MEASURES.items(), strict=True):
+        panels = half.subplots(1, len(MEASURE_LABELS), sharex=True)
+        for axes, (measure, heading) in zip(panels, MEASURE_LABELS.items(), strict=True):
             for name, points in lines.items():
                 kind, _, rate = name.partition("-")
                 siblings = [other for other in lines if other.partition("-")[0] == kind]

@@ -48,11 +48,22 @@ Responses = dict[Cell, dict[str, Counter[tuple[int, int]]]]
 
 
 def read_responses(paths: Iterable[str | Path], features: FeatureTable = CONSONANTS) -> Responses:
-    """Pool tables of trials and confusion matrices.
+    """Read and pool listeners' answers to a closed set.
 
-    Trials have the columns `spoken` and `heard`, and may have `listener`, `group`, `noise`,
-    `snr_db`, `condition` and `count`. A matrix has a row for each sound spoken and a column for
-    each heard. Without a `condition` column, the condition is the file's name.
+    Args:
+        paths: Tables of trials, or confusion matrices. Trials have the columns `spoken` and
+            `heard`, and may have `listener`, `group`, `noise`, `snr_db`, `condition` and `count`.
+            A matrix has a row for each sound spoken and a column for each heard. Without a
+            `condition` column, the condition is the file's name.
+        features: The sounds that may occur.
+
+    Returns:
+        The counts by condition and listener, for `analyse_responses`.
+
+    Example:
+        >>> _ = Path("simulated.csv").write_text("condition,spoken,heard\\nquiet,p,b")
+        >>> [str(condition) for condition in read_responses(["simulated.csv"])]
+        ['quiet']
     """
     return pool_responses(read_answer_tables(paths), features)
 

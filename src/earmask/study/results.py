@@ -20,14 +20,14 @@ FILES = ("report.html", *(f"{name}.csv" for name in _TABLES))
 _UNITS = {"rau": "RAU", "srt_db": "dB"}
 
 
-class Results(NamedTuple):
+class StudyResults(NamedTuple):
     """The tables by the names of their files, and notes on what could not be found."""
 
     tables: dict[str, list[dict[str, Any]]]
     notes: list[str]
 
 
-def summarise(scores: Scores) -> Results:
+def summarise_study(scores: Scores) -> StudyResults:
     """Find the means, and test the scores in RAU and the thresholds in dB.
 
     Args:
@@ -53,10 +53,12 @@ def summarise(scores: Scores) -> Results:
         notes.append("A t test needs two conditions or groups, with two listeners in each.")
     if scores.analysis and scores.analysis.features.features:
         tables["transfer"], tables["sinfa"] = scores.analysis.summary, scores.analysis.sinfa
-    return Results(tables, notes)
+    return StudyResults(tables, notes)
 
 
-def write_results(folder: Path, scores: Scores, results: Results, sources: Sequence[Path]) -> None:
+def write_results(
+    folder: Path, scores: Scores, results: StudyResults, sources: Sequence[Path]
+) -> None:
     """Write each table that has rows, and report.html. Earlier results in `folder` are replaced."""
     for name, rows in results.tables.items():
         if rows:
@@ -77,7 +79,7 @@ def write_results(folder: Path, scores: Scores, results: Results, sources: Seque
     )
 
 
-def text_tables(scores: Scores, results: Results) -> dict[str, list[list[str]]]:
+def text_tables(scores: Scores, results: StudyResults) -> dict[str, list[list[str]]]:
     """The main tables as a paper would print them: each is a header and then its rows."""
     features = list(scores.analysis.features.features) if scores.analysis else []
     layouts: dict[str, Callable[[Mapping[str, Any]], dict[str, str]]] = {

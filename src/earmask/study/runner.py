@@ -11,7 +11,7 @@ from typing import Any
 from earmask._core.atomic import write_json
 from earmask._core.errors import EarmaskError
 from earmask.study.orders import ANSWERS, UNAIDED, slug
-from earmask.study.plan import ADAPTIVE, CLOSED, FIXED, Plan, Protocol, Trial
+from earmask.study.plan import ADAPTIVE, CLOSED, FIXED, Plan, PlannedTrial, StudyProtocol
 from earmask.tables import append_row, first_few, read_table
 
 MAX_ANSWER_CHARACTERS = 1000
@@ -28,7 +28,7 @@ class ListeningTest:
         folder: What `write_stimuli` wrote. The answers go to `answers/<listener>.csv` in it.
         listener: The name of an order, or a new name, which takes a free unaided order. It may be
             left out if the folder has only one order.
-        options: Fields of `Protocol`. A test that has begun keeps those with which it began.
+        options: Fields of `StudyProtocol`. A test that has begun keeps those with which it began.
     """
 
     def __init__(self, folder: str | Path, listener: str | None = None, **options: Any) -> None:
@@ -40,7 +40,7 @@ class ListeningTest:
         record_path = self.answers_path.with_suffix(".json")
         record = self._record(record_path, orders, json.loads(json.dumps(options)))
         self.order_path, self._key = Path(folder) / "orders" / record["order"], record["key"]
-        self.protocol = Protocol(**record["protocol"])
+        self.protocol = StudyProtocol(**record["protocol"])
         self.plan = Plan(Path(folder), self.order_path, self.protocol)
         if not (self.folder / "calibration.wav").is_file():
             raise EarmaskError(f"{folder}: has no calibration.wav")
@@ -49,7 +49,7 @@ class ListeningTest:
             write_json(record_path, record)
 
         self._trials, self._step = self.plan.trials(), 0
-        self.trial: Trial | None = next(self._trials)
+        self.trial: PlannedTrial | None = next(self._trials)
         self._replay(self._practice_path)
         if self.answers_path.exists():
             while self.is_practice:  # whose answers may have been cleared away
@@ -122,7 +122,7 @@ class ListeningTest:
 
     def _record(self, path: Path, orders: list[Path], options: dict[str, Any]) -> dict[str, Any]:
         """The listener's order and protocol, and the key from which trials get their names."""
-        protocol = json.loads(json.dumps(asdict(Protocol(**options))))
+        protocol = json.loads(json.dumps(asdict(StudyProtocol(**options))))
         if not path.exists():
             order = _order_for(self.listener, orders, path.parent).name
             fresh = {"listener": self.listener, "order": order, "key": secrets.token_hex(16)}
@@ -142,7 +142,7 @@ class ListeningTest:
 def _read_record(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
-        protocol = json.loads(json.dumps(asdict(Protocol(**record["protocol"]))))
+        protocol = json.loads(json.dumps(asdict(StudyProtocol(**record["protocol"]))))
         return {name: record[name] for name in ("listener", "order", "key")} | {
             "protocol": protocol
         }

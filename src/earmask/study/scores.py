@@ -1,6 +1,5 @@
 """Score listeners' answers: per cent correct, words right, and speech reception thresholds."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +8,11 @@ from typing import Any
 
 from earmask._core.errors import EarmaskError
 from earmask.study.adaptive import reception_threshold_db
-from earmask.study.analysis import Analysis, analyse_responses, proportion_benefit, reading_order
+from earmask.study.analysis import Analysis, analyse_responses
 from earmask.study.consonants import CONSONANTS, MAX_SOUNDS, FeatureTable
+from earmask.study.percent_correct import Counts, count_correct, listener_scores, reading_order
 from earmask.study.plan import ADAPTIVE, CLOSED, TYPED
 from earmask.study.responses import (
-    QUIET,
-    UNPROCESSED,
     Cell,
     has_trials,
     pool_responses,
@@ -24,13 +22,6 @@ from earmask.study.responses import (
 )
 from earmask.study.transcripts import read_transcripts, score_words
 from earmask.tables import Row, Table
-
-SCORE_COLUMNS = (
-    *("listener", *Cell._fields),
-    *("correct", "total", "percent_correct", "rau", "proportion_benefit"),
-)
-# How many were "correct" of the "total", by cell and listener.
-_Counts = dict[tuple[Cell, str], Counter[str]]
 
 
 @dataclass
@@ -48,41 +39,26 @@ class Scores:
     analysis: Analysis | None = None
 
 
-def rau(correct: float, total: float) -> float:
-    """A score in rationalised arcsine units (Studebaker 1985), whose variance is nearly constant.
-
-    Args:
-        correct: The number of items or words right.
-        total: The number presented.
-
-    Example:
-        >>> round(rau(25, 50), 1), round(rau(50, 50), 1)
-        (50.0, 116.5)
-    """
-    if not 0 <= correct <= total:
-        raise EarmaskError(f"{correct} of {total} is not a score")
-    angle = sum(math.asin(math.sqrt(count / (total + 1))) for count in (correct, correct + 1))
-    return 146 / math.pi * angle - 23
-
-
 def score_answers(
     paths: Iterable[str | Path],
     features: FeatureTable | None = None,
     transcripts: Path | None = None,
 ) -> Scores:
-    """Score the runner's answers, filled-in orders, other tables of trials, and matrices.
+    """Score the answers to any listening test: a closed set, typed sentences or adaptive tracks.
 
     Args:
-        paths: The tables. Closed sets and typed answers cannot be scored together.
-        features: For a closed set's information transfer. The 16 consonants are built in.
-        transcripts: The right answers to typed trials, as `read_transcripts` reads them.
+        paths: The answers that `earmask study run` saved, filled-in orders, other tables of trials,
+            or confusion matrices. Closed sets and typed answers cannot be scored together.
+        features: The sounds of a closed set. The 16 consonants are built in.
+        transcripts: The right answers to typed trials: a table with the columns `item` and
+            `transcript`, or a folder of text files.
+
+    Returns:
+        An object whose `scores` and `thresholds` have a row for each listener in each condition.
 
     Example:
-        >>> import tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     path = Path(folder, "simulated.csv")
-        ...     _ = path.write_text("spoken,heard,count\\np,p,3\\np,b,1")
-        ...     score_answers([path]).scores[0]["percent_correct"]
+        >>> _ = Path("simulated.csv").write_text("spoken,heard,count\\np,p,3\\np,b,1")
+        >>> score_answers(["simulated.csv"]).scores[0]["percent_correct"]
         75.0
     """
     kinds = defaultdict(list)
@@ -100,17 +76,15 @@ def score_answers(
         for (cell, listener), snrs_db in result.tracks.items()
     ]
     if kinds[TYPED]:
-        result.unit, result.scores = "words", _rows(_count_words(kinds[TYPED], transcripts))
+        result.unit, result.scores = (
+            "words",
+            listener_scores(_count_words(kinds[TYPED], transcripts)),
+        )
     elif kinds[CLOSED]:
         features = features or _sounds_of(kinds[CLOSED])
         responses = pool_responses(kinds[CLOSED], features)
         result.analysis = analyse_responses(responses, features)
-        counts: _Counts = defaultdict(Counter)
-        for cell, listeners in responses.items():
-            for listener, pairs in listeners.items():
-                for (spoken, heard), count in pairs.items():
-                    counts[cell, listener].update(correct=count * (spoken == heard), total=count)
-        result.scores = _rows(counts)
+        result.scores = listener_scores(count_correct(responses))
     return result
 
 
@@ -153,13 +127,13 @@ def _sounds_of(tables: Sequence[Table]) -> FeatureTable:
     return FeatureTable(sorted(sounds), {})
 
 
-def _count_words(tables: Sequence[Table], transcripts: Path | None) -> _Counts:
+def _count_words(tables: Sequence[Table], transcripts: Path | None) -> Counts:
     def item(row: Row) -> str:
         return row.get("item") or row.get("spoken")
 
     items = {item(row) for table in tables for row in table}
     texts = read_transcripts(transcripts, items) if transcripts else {}
-    counts: _Counts = defaultdict(Counter)
+    counts: Counts = defaultdict(Counter)
     for table in tables:
         for row, cell, listener, count in trials_of(table):
             spoken = texts.get(item(row)) or row.get("transcript") or row.get("spoken")
@@ -183,15 +157,3 @@ def _tracks(tables: Sequence[Table]) -> dict[tuple[Cell, str], list[float]]:
             raise EarmaskError(f"{table.path}: {listener} has a track in {cell} already")
         tracks |= found
     return dict(sorted(tracks.items(), key=lambda track: reading_order(track[0][0])))
-
-
-def _rows(counts: _Counts) -> list[dict[str, Any]]:
-    percent = {key: 100 * count["correct"] / count["total"] for key, count in counts.items()}
-    rows = []
-    for cell, listener in sorted(counts, key=lambda key: (reading_order(key[0]), key[1])):
-        correct, total = (counts[cell, listener][name] for name in ("correct", "total"))
-        compared = cell, cell._replace(condition=UNPROCESSED), Cell(cell.group, condition=QUIET)
-        benefit = proportion_benefit(*(percent.get((c, listener), math.nan) for c in compared))
-        values = correct, total, percent[cell, listener], rau(correct, total), benefit
-        rows.append(dict(zip(SCORE_COLUMNS, (listener, *cell, *values), strict=True)))
-    return rows

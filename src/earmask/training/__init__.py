@@ -1,7 +1,8 @@
 """Train a model, under your own `lightning.Trainer` or as a job with a run folder."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from earmask.training.batch import TrainingBatch
@@ -12,11 +13,14 @@ if TYPE_CHECKING:
 
 __all__ = ["MaskEstimator", "MixtureDataModule", "TrainingBatch", "configure", "register_loss"]
 
-_HOMES = dict(zip(__all__, ("module", "datamodule", "batch", "compose", "losses"), strict=True))
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that a plug-in which registers a loss does not load Lightning.
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Each is imported on first use, so that a plug-in which registers a loss does not load Lightning.
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "batch": ["TrainingBatch"],
+        "compose": ["configure"],
+        "datamodule": ["MixtureDataModule"],
+        "losses": ["register_loss"],
+        "module": ["MaskEstimator"],
+    },
+)

@@ -21,11 +21,15 @@ class TrainingBatch:
     16 kHz, and masks are (batch, frames, bands). All are float32 and aligned in time.
 
     Attributes:
-        speech, noise, mixture: The two sources, and their sum.
+        speech: The clean speech.
+        noise: The noise.
+        mixture: Their sum.
         enhanced: The model's audio.
-        mask, logits: The model's soft mask, and the logits of which it is the sigmoid.
+        mask: The model's soft mask.
+        logits: The network's output, of which the mask is the sigmoid.
         target: The ideal mask that `target.name` chooses.
-        ibm, irm: The ideal binary mask and the ideal ratio mask.
+        ibm: The ideal binary mask.
+        irm: The ideal ratio mask.
         energies: The cochleagrams of the speech and of the noise.
         model: The `MaskModel`.
 

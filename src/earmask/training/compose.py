@@ -103,7 +103,7 @@ def configure(overrides: Sequence[str] = ()) -> JobConfig:
 
 
 def _is_choice(setting: Setting) -> bool:
-    is_group = setting.key in (*presets.GROUPS, "experiment")
+    is_group = setting.key in (*presets.CONFIG_GROUPS, "experiment")
     return is_group and not setting.deletes and not isinstance(setting.value, dict)
 
 
@@ -129,7 +129,7 @@ def _resumed(paths: dict[str, Any], usual_folder: str) -> Path | None:
 def _composed(choices: dict[str, Any]) -> Settings:
     """What Hydra makes of conf/, a recipe and the chosen option of each group."""
     store, recipe = ConfigStore.instance(), choices.pop("experiment", None)
-    for group in presets.GROUPS:
+    for group in presets.CONFIG_GROUPS:
         for name, node in presets.registered(group).items():
             if not (CONF_DIR / group / f"{name}.yaml").is_file():
                 store.store(name, node, group=group)
@@ -158,7 +158,7 @@ def _composed(choices: dict[str, Any]) -> Settings:
     finally:
         GlobalHydra.instance().hydra = callers
 
-    for group in presets.GROUPS:
+    for group in presets.CONFIG_GROUPS:
         if isinstance(tree.get(group), str):  # a recipe may say `network: gru`
             tree[group] = presets.section(group, tree[group])
         if group in choices and group in PARTS:  # the recipe's options were for its own part

@@ -16,7 +16,7 @@ from earmask.training.losses import checked_weights
 from earmask.training.optimizers import OPTIMIZERS
 
 BUDGETS = ("max_epochs", "max_steps", "max_time")
-MEASURES = ("hit", "fa", "hit_fa", "loss", "lwhf", "r1", "r2", "stoi", "si_sdr")
+VALIDATION_MEASURES = ("hit", "fa", "hit_fa", "loss", "lwhf", "r1", "r2", "stoi", "si_sdr")
 LOWER_IS_BETTER = ("loss", "fa", "r1", "r2")
 PARTS = {
     "features": FEATURES,
@@ -49,7 +49,7 @@ class TrainerConfig:
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_choice("trainer.select_by", self.select_by, MEASURES)
+        check_choice("trainer.select_by", self.select_by, VALIDATION_MEASURES)
         for name in ("max_epochs", "max_steps", "patience_epochs"):
             if (count := getattr(self, name)) is not None:
                 check_range(f"trainer.{name}", count, 1, 10**12)

@@ -74,10 +74,10 @@ class MixtureDataModule(LightningDataModule):
     Processes get different mixtures. Each step receives a `MixtureBatch` on its device.
 
     Args:
-        speech, noise: Each is a folder, a file or a list. Without them, the bundled speech is
-            mixed with generated noise.
+        speech: A folder, a file or a list of clean speech. The default is the bundled speech.
+        noise: The same for noise. Without it, all noise is generated.
         mixing: "plain", "varied", "scenes", or a mapping of `mixing.*` settings.
-        seed: Of the training mixtures.
+        seed: The seed from which the training mixtures are drawn.
         steps_per_epoch: Mixtures never run out, so an epoch is simply this many steps.
         data: Any other `data.*` setting, such as `batch_size`, `clip_s` or `valid_speech`.
 

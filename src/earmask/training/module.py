@@ -36,9 +36,11 @@ class MaskEstimator(LightningModule):
     or a mapping: `network="band"`, or `network={"name": "dnn", "hidden_units": 256}`.
 
     Args:
-        features, network, resynthesis: The model's three parts.
+        features: What the network sees: "paper" or "spectral".
+        network: "dnn", "band", or one that you have registered.
+        resynthesis: The output filter: "paper", "short", "phase_aware" or "low_delay".
         filterbank: A mapping with `bands`, `low_hz` and `high_hz`.
-        target: What the mask estimates.
+        target: What the mask estimates: "ibm" or "irm".
         remove_dc: Take any constant offset out of the input first.
         loss: A name, or the weight of each term, as `{"cross_entropy": 1, "lwhf": 300}`.
         optimizer: "adagrad_momentum" or "muon". For another, override `configure_optimizers`.

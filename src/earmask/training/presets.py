@@ -11,7 +11,7 @@ from earmask.resources import CONF_DIR
 from earmask.training.config import PARTS
 from earmask.training.losses import LOSSES
 
-GROUPS = ("data", "mixing", *PARTS, "target", "loss", "trainer")
+CONFIG_GROUPS = ("data", "mixing", *PARTS, "target", "loss", "trainer")
 
 
 def registered(group: str) -> dict[str, dict[str, Any]]:

@@ -7,7 +7,7 @@ from torch import nn
 from earmask.metrics.accumulators import FiniteMean, HitFa, Lwhf, SiSdr, Stoi
 from earmask.models import MaskModel
 from earmask.training.batch import TrainingBatch
-from earmask.training.config import MEASURES
+from earmask.training.config import VALIDATION_MEASURES
 from earmask.training.losses import loss_of
 
 
@@ -29,9 +29,9 @@ class ValidationMetrics(nn.Module):
         self.si_sdr.update(batch.enhanced, batch.speech)
 
     def compute_and_reset(self) -> dict[str, float]:
-        """The `MEASURES`. Processes add up their counts before anything is divided."""
+        """The `VALIDATION_MEASURES`. Processes add up their counts before anything is divided."""
         scores = self.hit_fa.compute() | self.lwhf.compute()
         scores |= {name: getattr(self, name).compute() for name in ("loss", "stoi", "si_sdr")}
         for metric in self.children():
             metric.reset()  # type: ignore[operator]
-        return {name: float(scores[name]) for name in MEASURES}
+        return {name: float(scores[name]) for name in VALIDATION_MEASURES}

@@ -79,7 +79,7 @@ def claim_stimuli(args: Namespace, sources: Iterable[str | Path]) -> None:
     outputs.claim(args.out, _STIMULUS_FILES, args.overwrite, inputs)
 
 
-def present(
+def present_stimuli(
     made: "Iterable[Stimulus]", items: Iterable[str], listeners: "Listeners", args: Namespace
 ) -> None:
     from earmask._core.progress import Progress

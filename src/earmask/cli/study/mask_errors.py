@@ -38,14 +38,16 @@ def run(args: Namespace) -> int:
 
     from earmask.study import mask_errors as yu
     from earmask.study.material import make_masker, read_material
-    from earmask.study.plots import MEASURES, mask_error_figure
+    from earmask.study.plots import MEASURE_LABELS, mask_error_figure
 
     conditions = yu.paper_conditions(args.percent or yu.PERCENTAGES, args.snr or yu.SNRS_DB)
     material = read_material(args.speech)
     masker = make_masker(args.noise, material, args.seed)
     plan = (material, masker, conditions, args.seed)
     if with_stimuli:
-        design.present(yu.yu_stimuli(yu.make_trials(*plan), masker.name), material, listeners, args)
+        design.present_stimuli(
+            yu.yu_stimuli(yu.make_trials(*plan), masker.name), material, listeners, args
+        )
     measures = yu.measure_trials(yu.make_trials(*plan))
     rows = [{"condition": c.mask, "snr_db": c.snr_db, **measures[c]} for c in conditions]
     write_table(args.out / "measures.csv", rows)
@@ -54,6 +56,6 @@ def run(args: Namespace) -> int:
     if yu.PAPER_SCORES.keys() <= measures.keys():
         print("\nPearson's r with the nine listener scores in the text of Yu et al.:")
         for name, r in yu.correlations(measures, yu.PAPER_SCORES).items():
-            print(f"  {MEASURES[name]:8}{r:6.3f}")
+            print(f"  {MEASURE_LABELS[name]:8}{r:6.3f}")
     print(f"wrote {args.out}")
     return 0

@@ -31,12 +31,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from earmask.study import read_features, score_answers
-    from earmask.study.results import FILES, summarise, text_tables, write_results
+    from earmask.study.results import FILES, summarise_study, text_tables, write_results
 
     paths = [path for given in args.answers for path in _tables_in(given)]
     outputs.claim(args.out, FILES, args.overwrite, [*paths, args.features, args.transcripts])
     scores = score_answers(paths, args.features and read_features(args.features), args.transcripts)
-    results = summarise(scores)
+    results = summarise_study(scores)
     write_results(args.out, scores, results, paths)
     for rows in text_tables(scores, results).values():
         if rows:

@@ -54,11 +54,11 @@ def _count(text: str) -> int:
 
 
 def run(args: Namespace) -> int:
-    from earmask.study.plan import Protocol
+    from earmask.study.plan import StudyProtocol
     from earmask.study.runner import ListeningTest
     from earmask.study.server import HOST, open_server
 
-    given = {f.name: getattr(args, f.name) for f in fields(Protocol) if hasattr(args, f.name)}
+    given = {f.name: getattr(args, f.name) for f in fields(StudyProtocol) if hasattr(args, f.name)}
     test = ListeningTest(args.stimuli, args.listener, **given)
     server = open_server(test, args.port)
     answered = 0 if test.is_practice else test.answered

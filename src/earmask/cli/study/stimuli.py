@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
     if args.precision == "auto":  # which would give other sounds on another processor
         args.precision = "float32"
     names = args.model or ([] if args.enhanced or args.save_mixtures else ["default"])
-    models = {name: options.load_model(name, args) for name in names}
+    models = {name: options.load_enhancer(name, args) for name in names}
     material = read_material(args.speech)
     maskers: list[Masker] = []
     for noise in noises:
@@ -76,6 +76,6 @@ def run(args: Namespace) -> int:
         )
     systems = dict(zip(labels, [*models.values(), *args.enhanced], strict=True))
     made = healy_stimuli(material, maskers, snrs_db, systems, args.seed, mask=args.mask)
-    design.present(made, material, listeners, args)
+    design.present_stimuli(made, material, listeners, args)
     print(f"wrote {args.out}")
     return 0

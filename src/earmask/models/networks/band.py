@@ -16,16 +16,16 @@ from earmask._core.state import State
 from earmask.auditory import PAPER_FILTERBANK, Filterbank
 from earmask.features.framing import BINS, FFT_SIZE
 
-GROUPS = 16
+BAND_GROUPS = 16
 _SEEN_GROUPS = 3
 _SEEN_BINS = 40  # 1250 Hz: several harmonics of any voice
 
 
 def _columns_seen(filterbank: Filterbank) -> Tensor:
     """(16, n): the columns of `SpectralFeatures` that lie around each group."""
-    group_bands = filterbank.bands // GROUPS
-    centre_band = (np.arange(GROUPS) + 0.5) * group_bands
-    centre_hz = filterbank.centre_frequencies_hz().reshape(GROUPS, -1).mean(1)
+    group_bands = filterbank.bands // BAND_GROUPS
+    centre_band = (np.arange(BAND_GROUPS) + 0.5) * group_bands
+    centre_hz = filterbank.centre_frequencies_hz().reshape(BAND_GROUPS, -1).mean(1)
 
     def around(centre: np.ndarray, count: int, total: int) -> np.ndarray:
         first = np.clip(np.round(centre - count / 2), 0, total - count).astype(int)
@@ -43,13 +43,13 @@ class _Block(nn.Module):
     def __init__(self, name: str, width: int, mixer_units: int, lookahead: int) -> None:
         super().__init__()
         self.name, self.lookahead = name, lookahead
-        self.norms = nn.ModuleList(nn.LayerNorm([GROUPS, width]) for _ in range(3))
+        self.norms = nn.ModuleList(nn.LayerNorm([BAND_GROUPS, width]) for _ in range(3))
         self.spacing = max(lookahead, 1)
         self.neighbours = nn.Conv2d(width, width, 3, padding=(0, 1), dilation=(self.spacing, 1))
         self.memory = nn.LSTM(width, width)
         self.recall = nn.Linear(width, width)
-        self.gather = nn.Linear(GROUPS * width, mixer_units)
-        self.scatter = nn.Linear(mixer_units, GROUPS * width)
+        self.gather = nn.Linear(BAND_GROUPS * width, mixer_units)
+        self.scatter = nn.Linear(mixer_units, BAND_GROUPS * width)
 
     def forward(self, x: Tensor, state: State) -> Tensor:
         context = state.with_past(f"{self.name}.context", self.norms[0](x), 2 * self.spacing)
@@ -105,8 +105,10 @@ class BandNetwork(nn.Module):
         super().__init__()
         if inputs != 2 * filterbank.bands + BINS:
             raise EarmaskError("network=band needs features=spectral")
-        if filterbank.bands % GROUPS:
-            raise EarmaskError(f"network=band needs a multiple of {GROUPS} as filterbank.bands")
+        if filterbank.bands % BAND_GROUPS:
+            raise EarmaskError(
+                f"network=band needs a multiple of {BAND_GROUPS} as filterbank.bands"
+            )
         check_range("width", width, 1, 512)
         check_range("mixer_units", mixer_units, 1, 2048)
         check_range("step_frames", step_frames, 1, 8)
@@ -115,20 +117,20 @@ class BandNetwork(nn.Module):
             check_range("a look-ahead", lookahead, 0, 100)
         self.step_frames = step_frames
         self.delay_frames = step_frames * sum(lookahead_steps)
-        self.group_bands = filterbank.bands // GROUPS
+        self.group_bands = filterbank.bands // BAND_GROUPS
         one_frame = _columns_seen(filterbank)
         columns = torch.cat([one_frame + k * inputs for k in range(step_frames)], dim=1)
         self.columns: Tensor
         self.register_buffer("columns", columns.flatten(), persistent=False)
         seen = columns.shape[1]
-        self.embedding = nn.Parameter(torch.randn(GROUPS, seen, width) / seen**0.5)
-        self.position = nn.Parameter(torch.zeros(GROUPS * width))
+        self.embedding = nn.Parameter(torch.randn(BAND_GROUPS, seen, width) / seen**0.5)
+        self.position = nn.Parameter(torch.zeros(BAND_GROUPS * width))
         self.blocks = nn.ModuleList(
             _Block(f"block{index}", width, mixer_units, lookahead)
             for index, lookahead in enumerate(lookahead_steps)
         )
-        self.norm = nn.LayerNorm([GROUPS, width])
-        self.head = nn.Linear(width, step_frames * outputs // GROUPS)
+        self.norm = nn.LayerNorm([BAND_GROUPS, width])
+        self.head = nn.Linear(width, step_frames * outputs // BAND_GROUPS)
 
     def prepare(self, device: torch.device, precision: str) -> None:
         """Get ready for inference."""
@@ -142,8 +144,8 @@ class BandNetwork(nn.Module):
         batch, frames, inputs = features.shape
         rows = features.reshape(-1, self.step_frames * inputs)
         seen = rows.gather(1, self.columns.expand(rows.shape[0], -1))
-        x = seen.unflatten(1, (GROUPS, -1)).transpose(0, 1) @ self.embedding
-        x = x.transpose(0, 1).contiguous() + self.position.view(GROUPS, -1).to(x.dtype)
+        x = seen.unflatten(1, (BAND_GROUPS, -1)).transpose(0, 1) @ self.embedding
+        x = x.transpose(0, 1).contiguous() + self.position.view(BAND_GROUPS, -1).to(x.dtype)
         x = x.unflatten(0, (batch, -1))
         for block in self.blocks:
             x = block(x, state)
