@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks gpu
+.PHONY: demo test lint docs install-check benchmarks gpu
 
 demo: .venv/installed
 	$(BIN)/earmask demo
@@ -14,6 +14,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build -q -W --keep-going -E -c docs . site
+
+install-check:
+	.ci/install-check $(PYTHON)
 
 benchmarks: .venv/installed-dev
 	$(BIN)/pip install -q --no-deps -r benchmarks/requirements.txt

@@ -50,7 +50,19 @@ class Masker(NamedTuple):
 
 
 def read_material(folder: str | Path) -> Material:
-    """Read a folder in which each file is one word, syllable or sentence."""
+    """Read a folder in which each file is one word, syllable or sentence.
+
+    Args:
+        folder: The recordings. Each may last 0.1 to 60 s, and all together 3 hours.
+
+    Returns:
+        Each item's waveform at 16 kHz, by its path within the folder without the suffix.
+
+    Example:
+        >>> earmask.audio.write_audio("items/young-man.wav", earmask.example_audio()[0], 16000)
+        >>> list(read_material("items"))
+        ['young-man']
+    """
     material: dict[str, np.ndarray] = {}
     samples, faults = 0, []
     for path in find_audio(folder):
@@ -70,7 +82,20 @@ def read_material(folder: str | Path) -> Material:
 
 
 def make_masker(noise: str | Path, material: Material, seed: int = 0) -> Masker:
-    """Make "speech-shaped" noise or 20-stream "babble" from the material, or read a noise file."""
+    """Make the noise for a study.
+
+    Args:
+        noise: "speech-shaped", "babble" (20 streams of the material), or the path of an audio file.
+        material: The speech from which the first two are made.
+        seed: The seed of their random draws.
+
+    Returns:
+        A `Masker`, with the noise's `name` and its waveform as `loop`.
+
+    Example:
+        >>> make_masker("babble", {"sentence": earmask.example_audio()[0]}).loop.shape
+        (160000,)
+    """
     if noise in SPEECH_NOISES:
         return Masker(
             str(noise), noise_of_speech(str(noise), [*material.values()], seeded(seed, noise))

@@ -55,10 +55,15 @@ def write_stimuli(
         stimuli: Every item in every condition, as `healy_stimuli` makes them.
         folder: Earlier stimuli here are replaced, unless a listener has answered them.
         listeners: By name, an audiogram, `Ears` for a stereo file, or None for no amplification.
-        seed: Of the orders.
+        seed: The seed of the orders.
         each_once: Counterbalance the items over the conditions, so that none is heard twice.
         practice_items: Keep this many items out of the orders, to practise with.
         transcripts: What is said in each item, for scoring typed answers.
+
+    Example:
+        >>> quiet = Stimulus("a", Cell(condition="quiet"), earmask.example_audio()[0], {})
+        >>> write_stimuli([quiet], "stimuli", {"simulated": None})[0]["file"]
+        'unaided/quiet/a.wav'
     """
     folder, texts = Path(folder), transcripts or {}
     earlier = _earlier_files(folder)

@@ -46,8 +46,9 @@ def healy_stimuli(
     *,
     mask: str = "soft",
 ) -> Iterator[Stimulus]:
-    """Each item in quiet and, in each noise at each SNR, unprocessed, enhanced and by the IBM.
+    """Make the stimuli of a listening test like that of Healy et al. (2014).
 
+    Each item comes in quiet and, for each noise and SNR, unprocessed, enhanced and ideally masked.
     The noise starts 50 ms before the speech and ends 100 ms after it; the SNR is that of the time
     between. The conditions share one mixture, so they differ only in their processing.
 
@@ -58,8 +59,17 @@ def healy_stimuli(
         model: One model, whose condition is `algorithm`; or, by condition, models and folders that
             other tools made from the files of `save_mixtures`. Load models with
             `precision="float32"` to get the same sound on every processor.
-        seed: Of the points at which the noises start.
+        seed: The seed of the points at which the noises start.
         mask: "soft" for the sound that `enhance` gives, or "binary" for the paper's.
+
+    Yields:
+        Stimuli for `write_stimuli`, each with its `item`, its `cell` in the design and its `audio`.
+
+    Example:
+        >>> speech, noise = earmask.example_audio()
+        >>> made = healy_stimuli({"a": speech}, [Masker("hiss", noise)], [-5], earmask.load())
+        >>> [stimulus.cell.condition for stimulus in made]
+        ['quiet', 'unprocessed', 'algorithm', 'ibm']
     """
     systems = model if isinstance(model, Mapping) else {ALGORITHM: model}
     if taken := {name.casefold() for name in systems} & {QUIET, UNPROCESSED, IBM}:

@@ -110,7 +110,16 @@ class MixtureDataModule(LightningDataModule):
 
     @classmethod
     def from_config(cls, config: JobConfig) -> "MixtureDataModule":
-        """The data module of a job that `configure` has composed."""
+        """Make the data module of a whole recipe.
+
+        Args:
+            config: The settings, from `configure`.
+
+        Example:
+            >>> config = earmask.training.configure(["data.batch_size=8"])
+            >>> MixtureDataModule.from_config(config).config.batch_size
+            8
+        """
         return cls(
             mixing=config.mixing,
             seed=config.seed,
@@ -124,7 +133,14 @@ class MixtureDataModule(LightningDataModule):
         return assemble(self.config, self.mixing)
 
     def mixtures(self, indices: Iterable[int] | None = None) -> MixtureBatch:
-        """Some training mixtures on the CPU; by default ten minutes of them."""
+        """Draw some training mixtures on the CPU, for example to listen to them.
+
+        Args:
+            indices: Which mixtures of the first epoch to draw. The default is ten minutes of them.
+
+        Returns:
+            A batch whose `speech` and `noise` are (mixtures, samples) at 16 kHz.
+        """
         if indices is None:
             indices = range(math.ceil(_STATISTICS_S / self.config.clip_s))
         return MixtureBatch(*mix(draw_batch(self.corpora.train, self.seed, 0, indices)))

@@ -103,7 +103,16 @@ class MaskEstimator(LightningModule):
 
     @classmethod
     def from_config(cls, config: JobConfig) -> "MaskEstimator":
-        """The untrained module of a job that `configure` has composed."""
+        """Make the untrained module of a whole recipe.
+
+        Args:
+            config: The settings, from `configure`.
+
+        Example:
+            >>> config = earmask.training.configure(["experiment=live"])
+            >>> MaskEstimator.from_config(config).model.delay_samples
+            0
+        """
         module = cls(**asdict(config.model), loss=config.loss, optimizer=config.optimizer)
         module.seed = config.seed
         return module
@@ -112,10 +121,18 @@ class MaskEstimator(LightningModule):
     def load_from_checkpoint(  # type: ignore[override]
         cls, checkpoint_path: str | Path, map_location: Any = None, **sections: Any
     ) -> "MaskEstimator":
-        """Open a checkpoint, a run folder or a shipped model, to train it further.
+        """Open a trained model, to train it further.
 
-        Unlike Lightning's own method, this imports nothing that the file names. `sections` are
-        arguments of the class, and replace those that the model was trained with.
+        Unlike Lightning's own method, this imports nothing that the file names.
+
+        Args:
+            checkpoint_path: A checkpoint, a run folder or the name of a shipped model.
+            map_location: The device to put the module on.
+            sections: Arguments of the class, which replace those that the model was trained with.
+
+        Example:
+            >>> MaskEstimator.load_from_checkpoint("healy2014", loss="lwhf").loss_weights["lwhf"]
+            300
         """
         model, record = checkpoint.load_model(checkpoint_path)
         earlier = record.get("config", {})
