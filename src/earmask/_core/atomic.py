@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Write files atomically, so that an interrupted write leaves no partial file."""
 
 import json
 import os

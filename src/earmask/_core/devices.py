@@ -1,4 +1,4 @@
-"""What this machine can compute on."""
+"""Check devices, and find which number formats and block sizes suit them."""
 
 import os
 from collections.abc import Iterator

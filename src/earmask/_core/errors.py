@@ -1,4 +1,4 @@
-"""The one exception that earmask raises on purpose."""
+"""`EarmaskError`, and checks of settings that raise it."""
 
 from collections.abc import Collection
 

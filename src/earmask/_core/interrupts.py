@@ -1,4 +1,4 @@
-"""Let work that cannot be repeated end in good order when it is told to stop."""
+"""Handle Ctrl-C and `kill`, so that a job can save its work before it stops."""
 
 import signal
 import threading

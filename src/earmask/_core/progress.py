@@ -11,7 +11,7 @@ _COUNT = "{desc} {n_fmt}, {elapsed} gone"
 
 
 class Progress(tqdm):
-    """Work that ends within the first interval shows nothing."""
+    """A progress bar. Work that ends within its first interval shows nothing."""
 
     def __init__(
         self, doing: str, total: float | None, items: Iterable[Any] | None = None, **options: Any

@@ -1,4 +1,4 @@
-"""Tables of named parts. A file can name an entry of a table, and so can never name code to run."""
+"""Registries of named parts. A file can refer only to an entry, and so never to code."""
 
 import inspect
 import warnings
@@ -40,7 +40,7 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
         self.kind, self._built_in, self._entries = kind, set(built_in), dict(built_in)
 
     def add(self, name: str, entry: Entry) -> None:
-        """A name may be registered again, as when a notebook's cell is run twice."""
+        """Register an entry. A name may be used again, as when a notebook's cell is run twice."""
         if not (isinstance(name, str) and name.isidentifier()):
             raise EarmaskError(f"a {self.kind} needs a name of letters, digits and _, not {name!r}")
         if name in self._built_in:

@@ -1,4 +1,4 @@
-"""From plain values, as a command line or a file gives them, to checked dataclasses."""
+"""Convert plain values from a command line or a file into dataclasses, checking their types."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass

@@ -1,4 +1,4 @@
-"""Habits of the signal-processing code: callers' arrays, cached constants and full precision."""
+"""Helpers for signal processing: convert callers' arrays, cache constants and keep precision."""
 
 import math
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def constant(design: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
 
 
 def as_numbers(values: Tensor | ArrayLike) -> Tensor:
-    """A caller's tensor as it is, or a copy of an array."""
+    """Return a tensor unchanged, or copy an array into a tensor."""
     if isinstance(values, Tensor):
         return values
     array = np.asarray(values)
@@ -44,7 +44,7 @@ def as_numbers(values: Tensor | ArrayLike) -> Tensor:
 
 
 def as_signal(values: Tensor | ArrayLike) -> Tensor:
-    """A caller's (..., samples) as a tensor of float32 or better."""
+    """Check that the values are (..., samples), and return a tensor of float32 or better."""
     signal = as_numbers(values)
     if not signal.ndim:
         raise EarmaskError("expected a signal, (..., samples), not a single number")
@@ -53,7 +53,7 @@ def as_signal(values: Tensor | ArrayLike) -> Tensor:
 
 
 def refuse_transposed(shape: tuple[int, ...], most_channels: float = math.inf) -> None:
-    """No signal is 8 samples of over 8 channels, or has over `most_channels` and fewer samples."""
+    """Refuse a shape that looks like (samples, channels) rather than (channels, samples)."""
     if len(shape) < 2:
         return
     channels, samples = shape[-2:]

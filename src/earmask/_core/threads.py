@@ -34,7 +34,7 @@ def torch_pool(workers: int) -> ThreadPoolExecutor:
 
 
 def map_on_cores(work: Callable[[Item], Returned], items: Iterable[Item]) -> Generator[Returned]:
-    """`map`, in order and only a little ahead. `items` is consumed in the caller's thread."""
+    """Apply `work` on all cores, and yield the results in order. The caller reads `items`."""
     with cores_from_torch() as cores, torch_pool(cores) as pool:
         ahead: deque[Future[Returned]] = deque()
         for item in items:

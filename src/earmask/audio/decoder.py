@@ -147,7 +147,7 @@ class FfmpegDecoder:
         )
 
     def _opening_bit_rate(self) -> int:
-        """Matroska does not state the sound's bit rate, and the file's size is mostly picture."""
+        """Measure the sound's bit rate from its first packets, since Matroska does not state it."""
         with open_media(self._path) as media:
             sound = _sound_of(media)
             timed = (
@@ -217,7 +217,7 @@ class FfmpegDecoder:
         self._lost_at_end = lost
 
     def _junk_bytes(self, packet: Any) -> int:
-        """FFmpeg hands a wiped stretch of MP3 or AAC over together with the frame after it."""
+        """Count the damaged bytes that FFmpeg leaves at the start of an MP3 or AAC packet."""
         data = bytes(packet) if self._format in _UNTIMED else b""
         if data.startswith(b"\xff"):
             self._frame_start = data[:2]

@@ -1,4 +1,4 @@
-"""What a file's bytes show and decoders pass over in silence: that it is cut short, or goes on."""
+"""Inspect headers for what decoders do not report: truncation, or audio past the stated end."""
 
 import mmap
 import os

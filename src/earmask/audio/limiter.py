@@ -1,4 +1,4 @@
-"""Turn down only the moments that would pass full scale."""
+"""A peak limiter, which turns down only the moments that would pass full scale."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""What libsndfile's Vorbis and MP3 encoders must be told."""
+"""The channel order and quality settings for libsndfile's Vorbis and MP3 encoders."""
 
 import io
 import struct

@@ -1,4 +1,4 @@
-"""Raw PCM and WAV streams, passed on as soon as they arrive."""
+"""Read and write raw PCM and WAV streams on pipes, without buffering."""
 
 import os
 import struct

@@ -1,4 +1,4 @@
-"""Ideal masks: what a listener who knew the speech and the noise apart would keep."""
+"""The ideal binary and ratio masks, which are computed from the speech and the noise."""
 
 import torch
 from torch import Tensor
@@ -29,7 +29,7 @@ def ratio_mask_of(speech_energy: Tensor, noise_energy: Tensor) -> Tensor:
 
 
 def as_sources(speech: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-    """A caller's two parts of one mixture."""
+    """Convert the speech and the noise to tensors, and check that their lengths agree."""
     speech, noise = as_signal(speech), as_signal(noise)
     if speech.shape[-1] != noise.shape[-1]:
         raise EarmaskError(f"speech has {speech.shape[-1]} samples, but noise {noise.shape[-1]}")

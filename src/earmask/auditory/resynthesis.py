@@ -1,4 +1,4 @@
-"""From a mixture and a mask back to sound, one filter a frame.
+"""Resynthesise sound from a mixture and a mask, with one filter for each frame.
 
 The paper gates 64 zero-phase band signals and sums them. That equals filtering the samples around
 each frame with Σ_c M[t, c]·|G_c(f)|², windowing the frame and overlap-adding.

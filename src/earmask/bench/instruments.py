@@ -1,4 +1,4 @@
-"""A stopwatch, an operation counter, a memory gauge, and the ceilings of this hardware."""
+"""Measure time, operation counts and memory, and this hardware's peak rates."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""Every workload over models, precisions, batch sizes and clip lengths."""
+"""Run every workload for each model, precision, batch size and clip length."""
 
 import platform
 import tempfile
@@ -44,7 +44,7 @@ class Measurement:
 
 
 class Suite:
-    """`budget_s` is spent on each measurement."""
+    """Runs the workloads on one device, and spends `budget_s` on each measurement."""
 
     def __init__(self, device: torch.device, budget_s: float) -> None:
         self.device, self.budget_s = device, budget_s
@@ -60,7 +60,7 @@ class Suite:
         training: bool,
         onnx_rates: Sequence[int] = (),
     ) -> Iterator[Measurement]:
-        """Without `precisions`, each model runs in all that the device has in hardware."""
+        """Yield each measurement. By default, models run in every precision that the device has."""
         exact = {name: load(name, self.device, "float32") for name in names}
         models = [
             load(name, self.device, precision)

@@ -1,4 +1,4 @@
-"""The pace of a real training job, on the bundled speech and noise."""
+"""Time the steps of a real training job, on the bundled speech and noise."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The things that are timed, on the bundled speech and noise."""
+"""The workloads that `earmask bench` times, on the bundled speech and noise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Where a command writes, what it refuses to replace, and what it prints."""
+"""Check a command's output paths, and print its tables and messages."""
 
 import math
 import sys

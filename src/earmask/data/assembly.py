@@ -1,4 +1,4 @@
-"""From a configuration's `data` and `mixing` to what training and validation draw on."""
+"""Build the training and validation samplers from the `data` and `mixing` settings."""
 
 import hashlib
 import logging
@@ -28,7 +28,7 @@ _NAMES_SHOWN = 8
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`valid` draws without augmentation. `summary` has the size and a digest of each part."""
+    """A job's samplers. `valid` does not augment, and `summary` has each part's size and hash."""
 
     train: MixtureSampler
     valid: MixtureSampler

@@ -1,4 +1,4 @@
-"""A set of clips to draw from, and its division into training and validation."""
+"""Draw speech or noise from a corpus, and split a corpus for training and validation."""
 
 import hashlib
 import os

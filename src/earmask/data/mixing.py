@@ -1,4 +1,4 @@
-"""The arithmetic half of a mixture, batched on the training device without waiting for it.
+"""Augment and mix a batch of speech and noise on the training device, with no synchronisation.
 
 Speed, equalisation, band limits and rooms are all applied to one spectrum of the whole clip. The
 result is circular: a room's tail wraps round to the start, where it stands for earlier sound.

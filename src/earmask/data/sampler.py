@@ -1,4 +1,4 @@
-"""The random half of a mixture: what to read and how to augment it. `mixing` does the arithmetic.
+"""Draw the clips and the augmentation of each training mixture. `mixing` then applies them.
 
 A draw depends on its seed, epoch and index alone, whatever the batch, worker or rank.
 """

@@ -1,4 +1,4 @@
-"""What happens in a recording besides steady talk: other sounds of the voice, turns, bangs, pauses.
+"""Add events to a training mixture: other sounds of the voice, turns, bangs and pauses.
 
 The sources are edited in place at about unit level. Large changes of level go into `gains_db`,
 which the mixer applies after it has set the SNR, so the SNR is that of the quiet part.

@@ -1,4 +1,4 @@
-"""Ways to name a corpus: a folder, a file, a table, a LibriSpeech subset, or paired folders."""
+"""List the recordings of a folder, a file, a table, a LibriSpeech subset or paired folders."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Is one system better than another? Paired t tests, with each utterance as one observation."""
+"""Compare systems by paired t tests, with each utterance as one observation."""
 
 import json
 import math

@@ -33,7 +33,7 @@ MAX_CORRELATION = 0.2
 
 @dataclass(frozen=True)
 class Mixture:
-    """`noise` is None, and `snr_db` NaN, if the noisy speech is not the clean speech plus noise.
+    """One mixture to score. If it is not clean speech plus noise, `noise` is None and `snr_db` NaN.
 
     `path` is the file beside which a transcript may lie.
     """

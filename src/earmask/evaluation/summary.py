@@ -41,7 +41,7 @@ def summarise(
     measured_snr: bool,
     measures: Mapping[str, Measure] = MEASURES,
 ) -> Summary:
-    """Measured SNRs all differ, so they are rounded to a step that leaves a few groups."""
+    """Summarise the scores overall, by SNR and by noise. Measured SNRs are rounded to groups."""
     frame = pd.DataFrame({"result": results})
     for column in ("system", "noise", "snr_db"):
         frame[column] = [getattr(result, column) for result in results]

@@ -1,4 +1,4 @@
-"""What can be scored: a model, a folder of enhanced files, and the baselines."""
+"""Run the systems that are scored: models, folders of enhanced files, and the baselines."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -43,7 +43,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Ideal:
-    """What knowing the speech and the noise apart gives, (frames, bands) each."""
+    """A mixture's ideal masks and LWHF weights, each (frames, bands)."""
 
     binary: Tensor
     ratio: Tensor

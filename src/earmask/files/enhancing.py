@@ -142,7 +142,7 @@ class FileEnhancer:
         return JobResult(job, warning=reader.describe_damage())
 
     def _streams(self, job: Job, info: AudioInfo, cores: int) -> list[ChannelStream]:
-        """Channels that are treated apart are shared out among a CPU's cores."""
+        """Open the job's streams. Separate channels are shared out among a CPU's cores."""
         channels = 1 if self.downmix else info.channels
         can_share = self.model.device.type == "cpu" and not self.links_channels
         count = min(cores, channels) if can_share else 1

@@ -1,4 +1,4 @@
-"""What a picture needs of a recording of any length, gathered in constant memory."""
+"""Downsample a recording's cochleagrams and mask for a picture, in constant memory."""
 
 import numpy as np
 import soxr

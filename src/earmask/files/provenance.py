@@ -1,4 +1,4 @@
-"""Which recording, model and settings each output was made from, so that a rerun can trust it.
+"""Record the input, model and settings of each output, so that a rerun can trust it.
 
 Every output folder gets a hidden file with one line of JSON for each file written there. It holds
 only the outputs' names and checksums.

@@ -1,4 +1,4 @@
-"""The one door for callers' audio: checks it, and gives results back in the same form."""
+"""Validate callers' audio, and return results in the same type and shape."""
 
 import warnings
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The model as its users meet it."""
+"""Load a trained model, and enhance arrays and streams with it."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A model as one ONNX graph: waveform and state in, waveform and state out."""
+"""Export a model as one ONNX graph, which takes and returns a waveform and a state."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Steady noise above 8 kHz, where the model cannot hear.
+"""Remove steady noise above 8 kHz, which the model does not hear.
 
 The mask says when the voice is absent from the top bands. The level of each high band at those
 times is its noise, and a band is removed unless it stands well above that. The band's lowest recent

@@ -1,4 +1,4 @@
-"""Audio of any rate through a model that works at 16 kHz.
+"""Resample audio of any rate for a model that works at 16 kHz, and restore its high band.
 
 soxr's streams hold back 37 to 116 ms each way, which a live model cannot afford. So each hop is
 resampled by a matrix of Kaiser-windowed sincs, which holds back 25 samples of the slower rate.

@@ -46,7 +46,7 @@ class StatefulRunner:
         self._frames_done = 0
 
     def start(self, samples: Tensor, is_last: bool) -> Finish:
-        """The caller ends a signal with enough silence to flush it out."""
+        """Take the next samples. The caller ends a signal with enough silence to flush it out."""
         model = self._model
         samples = joined(self._pending, samples)
         whole = samples.shape[1] // model.step_samples * model.step_samples

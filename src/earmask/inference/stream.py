@@ -1,4 +1,4 @@
-"""Blocks of any size and rate through a model. Enhancing a whole clip is one such stream."""
+"""Enhance audio in blocks of any size and sample rate. A whole clip is a stream of one block."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -161,7 +161,7 @@ class Stream:
         return form.restore(output[:, :filled])
 
     def _silence_to_flush(self) -> int:
-        """Enough to outlast the latency, and to end on a round number of steps."""
+        """Count the zeros that outlast the latency and end on a round number of steps."""
         step_s = self._model.step_samples / SAMPLE_RATE
         steps = math.floor((self._received / self._rate + self.latency_ms / 1000) / step_s)
         end_s = -(-steps // _STEP_MULTIPLE) * _STEP_MULTIPLE * step_s

@@ -1,4 +1,4 @@
-"""Others' predictors of what listeners understand and prefer, through their makers' packages."""
+"""HASPI, HASQI and DNSMOS, computed by their makers' packages."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Words right: as a listener typed them, or as a speech recogniser heard them."""
+"""Count the words that a listener typed, or a speech recogniser heard, correctly."""
 
 import re
 import unicodedata

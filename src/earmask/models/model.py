@@ -1,4 +1,4 @@
-"""The one way from waveform to waveform, for training, streams, export and the benchmark."""
+"""The model, from waveform to waveform. Training, streams, export and the benchmark all use it."""
 
 import inspect
 from collections.abc import Callable

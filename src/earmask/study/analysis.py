@@ -1,4 +1,4 @@
-"""From listeners' answers to the results of Healy et al. (2014)."""
+"""Analyse closed-set answers as Healy et al. (2014) do: scores, transfer and SINFA."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Who hears which item in which condition, in what order, and where that is written down."""
+"""Randomise and counterbalance the order in which each listener hears the stimuli."""
 
 import re
 import zlib

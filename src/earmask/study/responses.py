@@ -125,7 +125,7 @@ def sounds_in(table: Table) -> tuple[list[str], list[str]]:
 
 
 def _refuse_row_numbers(table: Table) -> None:
-    """A column headed n usually holds counts, but it may number the trials."""
+    """Refuse a column headed n that runs 1, 2, 3, since it may number the trials."""
     column = table.index("count")
     if column is None or len(table) < 5 or table.headings[column].casefold() != "n":
         return
@@ -176,7 +176,7 @@ def _matrix(table: Table, features: FeatureTable) -> Counter[tuple[int, int]]:
 
 
 def _refuse_sampa(table: Table, features: FeatureTable) -> None:
-    """Letter case is ignored, but in SAMPA, S is another sound than s."""
+    """Refuse labels such as S beside s, which SAMPA tells apart but earmask would merge."""
     labels = {row["spoken"] for row in table}
     found = set(map(features.find, labels))
     for capital, digraph in {"T": "th", "D": "dh", "S": "sh", "Z": "zh"}.items():

@@ -1,4 +1,4 @@
-"""Take one listener through a plan, with every answer on disk before the next trial."""
+"""Run one listener's test, and save each answer to disk before the next trial."""
 
 import hashlib
 import json

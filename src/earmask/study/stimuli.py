@@ -1,4 +1,4 @@
-"""The stimuli of Healy et al. (2014), from any systems."""
+"""Make the stimuli of Healy et al. (2014), for any models or other tools."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product

@@ -1,4 +1,4 @@
-"""What is said in each item, and how much of it a listener typed."""
+"""Read the items' transcripts, and score typed answers against them."""
 
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath

@@ -146,7 +146,7 @@ class FrameBatch(TrainingBatch):
         return LwhfWeights(*(weight[:, self._frames] for weight in self._whole.loudness_weights))
 
     def lwhf(self, mask: Tensor) -> LwhfTerms:
-        """Each mixture's R₂ keeps its whole denominator, as that of a few frames may be near 0."""
+        """Compute LWHF. R₂ keeps the whole mixture's denominator, which cannot be near 0."""
         mu, nu = self.loudness_weights
         expected = self._whole.lwhf_denominators * (len(self._frames) / self._whole.frames)
         present = (mu * self.ibm).sum((1, 2), keepdim=True)

@@ -1,4 +1,4 @@
-"""What goes on around the steps: the budget, the checkpoints and the report of progress."""
+"""Lightning callbacks that enforce the budget, save checkpoints and report progress."""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""From a recipe, a checkpoint or a run folder, and overrides, to a checked configuration."""
+"""Compose and check a job's settings from its recipe, overrides, checkpoint or run folder."""
 
 import json
 import time

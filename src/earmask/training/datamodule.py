@@ -1,4 +1,4 @@
-"""Which mixtures each step, process and worker gets."""
+"""The Lightning data module, which decides the mixtures of each step, process and worker."""
 
 import itertools
 import math
@@ -200,7 +200,7 @@ class _TrainingSteps:
         return epoch, range(first, first + self._parts * size)
 
     def _fits_shared_memory(self) -> bool:
-        """Docker gives a container only 64 MB unless it is asked for more."""
+        """Whether the loader's batches fit in shared memory, of which Docker gives only 64 MB."""
         if not Path(_SHARED_MEMORY).is_dir():
             return True
         mixtures = self._parts * self._module.config.batch_size
@@ -249,6 +249,6 @@ def _as_it_is(draws: Any) -> Any:
 
 
 def _outlive_signals(_worker: int) -> None:
-    """The job needs its workers until it has saved itself, and then shuts them down."""
+    """Make a loader worker ignore signals, since the job needs it until it has saved itself."""
     for number in (signal.SIGINT, signal.SIGTERM, *cluster.requeue_signals()):
         signal.signal(number, signal.SIG_IGN)

@@ -1,4 +1,4 @@
-"""One training job, from its configuration to its run folder."""
+"""Run one training job, and write its run folder."""
 
 import logging
 import math
@@ -86,7 +86,7 @@ def train(config: JobConfig, callbacks: Sequence[Callback] = (), quiet: bool = F
 
 
 def _module(config: JobConfig, is_resumed: bool) -> MaskEstimator:
-    """The same in every process, as it depends only on the configuration."""
+    """Build the module. It depends only on the settings, so it is the same in every process."""
     torch.manual_seed(config.seed)
     try:
         module = MaskEstimator.from_config(config)

@@ -25,7 +25,7 @@ LossFunction = TypeVar("LossFunction", bound=Callable[[TrainingBatch], Tensor])
 
 
 def squared_error(batch: TrainingBatch) -> Tensor:
-    """The paper's: ½·Σ_c (M − target)², averaged over frames."""
+    """The paper's loss, ½·Σ_c (M − target)², averaged over frames."""
     return 0.5 * (batch.mask - batch.target).square().sum(2).mean(1)
 
 

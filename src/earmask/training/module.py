@@ -235,7 +235,7 @@ class MaskEstimator(LightningModule):
         return loss
 
     def _seed_dropout(self) -> None:
-        """Resuming then needs no random state."""
+        """Seed dropout from the step number, so that resuming needs no saved random state."""
         if self.seed is not None:
             generators = torch.cuda.default_generators
             generator = generators[self.device.index] if self.on_gpu else torch.default_generator

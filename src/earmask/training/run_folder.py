@@ -1,4 +1,4 @@
-"""A job's folder: one job at a time, with its settings and its messages."""
+"""Create and lock a job's run folder, and write its settings and its log there."""
 
 import logging
 import sys
@@ -18,7 +18,7 @@ log = logging.getLogger("earmask")
 
 
 class RunFolder:
-    """Only the first rank makes one. Nothing is written until `claim`, so a mistake leaves none."""
+    """A run folder, which only the first rank makes. Nothing is written before `claim`."""
 
     def __init__(self, config: JobConfig, cleanup: ExitStack, quiet: bool) -> None:
         self._config, self._cleanup, self._path = config, cleanup, Path(str(config.run_dir))

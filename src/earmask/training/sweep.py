@@ -14,7 +14,7 @@ from earmask.training.overrides import combinations
 
 
 class Sweep:
-    """`commands[n]` holds the overrides of the job in `root`/n. All are checked at once."""
+    """The jobs of a sweep. `commands[n]` holds the overrides of the job in the folder `root`/n."""
 
     def __init__(self, overrides: Sequence[str], plugins: Sequence[str] = ()) -> None:
         self._options = [f"--plugin={plugin}" for plugin in plugins]

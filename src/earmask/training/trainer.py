@@ -28,7 +28,7 @@ from earmask.training.config import JobConfig
 
 
 class _Slurm(SLURMEnvironment):
-    """`--ntasks` is accepted, since the number of tasks has been checked already."""
+    """Lightning's Slurm environment, without its refusal of `--ntasks`, which we check instead."""
 
     @staticmethod
     def _validate_srun_variables() -> None:
@@ -36,7 +36,7 @@ class _Slurm(SLURMEnvironment):
 
 
 def build_trainer(config: JobConfig, callbacks: Sequence[Callback]) -> Trainer:
-    """The caller's loggers, callbacks and plug-ins are added to the job's own."""
+    """Build the trainer. The user's loggers, callbacks and plug-ins are added to the job's own."""
     settings, run_dir = config.trainer, Path(str(config.run_dir))
     accelerator, precision = settings.accelerator, settings.precision
     if accelerator == "auto":  # never Apple's GPU

@@ -1,4 +1,4 @@
-"""What the tasks that make audio share: the speech, the noise and the listeners."""
+"""The options for speech, noise and listeners, which the commands that make stimuli share."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping

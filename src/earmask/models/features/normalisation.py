@@ -1,4 +1,4 @@
-"""Level, mean and variance: over the last few seconds, or over the training set."""
+"""Normalise features by their recent level, or by the training set's mean and variance."""
 
 import math
 from collections.abc import Sequence
