@@ -25,6 +25,7 @@ benchmarks: .venv/installed-dev
 	$(BIN)/pip install -q --no-deps -r benchmarks/requirements.txt
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/command_line.py
+	$(BIN)/python benchmarks/functions.py
 
 # Where the packages are there already, give their Python: make gpu GPU_PYTHON=python3
 GPU_PYTHON ?= $(BIN)/python

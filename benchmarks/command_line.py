@@ -1,4 +1,4 @@
-"""Wall time and peak memory of each command, start-up included. Needs 3 GB of disk."""
+"""Wall time and peak memory of each command, start-up included. Needs 2 GB of disk."""
 
 import argparse
 import os
@@ -7,14 +7,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
 
-from earmask.audio import find_audio, read_mono
+from earmask.audio import example_audio, find_audio, read_mono
 from earmask.resources import SAMPLE_DIR
+from earmask.study import CONSONANTS
+from earmask.tables import write_table
 
 
 def report(label: str, *arguments: object, repeats: int = 1, channel_s: float = 0) -> None:
@@ -45,12 +48,12 @@ def write_loop(path: Path, loop: np.ndarray, rate: int, channels: int, seconds: 
 
 def time_enhance(model: str, folder: Path) -> None:
     speech = np.concatenate([read_mono(path) for path in find_audio(SAMPLE_DIR / "speech")[::4]])
-    noisy = 0.5 * (speech + np.resize(read_mono(SAMPLE_DIR / "demo/noise.flac"), len(speech)))
+    noisy = 0.5 * (speech + np.resize(example_audio()[1], len(speech)))
 
-    def enhance(label: str, source: str, **options: float) -> None:
+    def enhance(label: str, source: str, *flags: str, **options: float) -> None:
         target = folder / f"out{Path(source).suffix}"
         command = "-m", "earmask", "enhance", folder / source, "-o", target, "--overwrite"
-        report(label, *command, "--model", model, **options)
+        report(label, *command, "--model", model, *flags, **options)
 
     (folder / "many").mkdir()
     lengths = np.random.default_rng(0).integers(2 * 16_000, 6 * 16_000, 500)
@@ -60,13 +63,34 @@ def time_enhance(model: str, folder: Path) -> None:
     report("import torch", "-c", "import torch", repeats=5)
     enhance("one short file", "many/0.wav", repeats=5)
     enhance("500 files of 2 to 6 s", "many", channel_s=lengths.sum() / 16_000)
+    enhance("  with one core", "many", "--threads=1", channel_s=lengths.sum() / 16_000)
     for label, rate, channels, seconds in (
         ("1 h, 48 kHz stereo", 48_000, 2, 3600),
-        ("3 min, 16 kHz mono", 16_000, 1, 180),
-        ("3 h, 16 kHz mono", 16_000, 1, 10_800),
+        ("6 min, 16 kHz mono", 16_000, 1, 360),
+        ("1 h, 16 kHz mono", 16_000, 1, 3600),
     ):
         write_loop(folder / "long.wav", soxr.resample(noisy, 16_000, rate), rate, channels, seconds)
         enhance(label, "long.wav", channel_s=channels * seconds)
+    enhance("  with one core", "long.wav", "--threads=1", channel_s=3600)
+
+    (folder / "speech").mkdir()
+    write_loop(folder / "speech/long.wav", speech, 16_000, 1, 600)
+    options = "--speech", folder / "speech", "--noise=speech-shaped", "--snr=0", "--model", model
+    report(
+        "evaluate, one 10 min clip", "-m", "earmask", "evaluate", *options, "-o", folder / "scores"
+    )
+
+
+def write_answers(path: Path, listeners: int) -> None:
+    """Simulated answers: 160 consonants in each of four conditions for each listener."""
+    rng, conditions = np.random.default_rng(0), ("unprocessed", "algorithm", "ibm", "quiet")
+    design = product(range(listeners), conditions, 10 * CONSONANTS.sounds)
+    rows = (
+        {"listener": listener, "condition": condition, "spoken": spoken}
+        | {"heard": spoken if rng.random() < 0.7 else CONSONANTS.sounds[rng.integers(16)]}
+        for listener, condition, spoken in design
+    )
+    write_table(path, rows)
 
 
 def time_other_commands(model: str, folder: Path) -> None:
@@ -87,7 +111,18 @@ def time_other_commands(model: str, folder: Path) -> None:
             report(f"{command.split(' --')[0]}, {count}", "-m", "earmask", *options)
             shutil.rmtree(folder / "results")
     report("demo", "-m", "earmask", "demo", "--model", model, "-o", folder / "demo")
-    report("export", "-m", "earmask", "export", "--model", model, "-o", folder / "model.onnx")
+    for listeners in (2, 20, 200):
+        write_answers(folder / "simulated.csv", listeners)
+        for task in ("results", "confusions"):
+            options = task, folder / "simulated.csv", "-o", folder / task, "--overwrite"
+            report(f"study {task}, {listeners}", "-m", "earmask", "study", *options)
+    graph = folder / "live.onnx"
+    report("export", "-m", "earmask", "export", "--model=live", "--rate=48000", "-o", graph)
+    soundfile.write(folder / "short.wav", sum(example_audio(48_000)), 48_000)
+    example = Path(__file__).parents[1] / "examples/clean_file.py"
+    report(
+        "the ONNX example, 3 s", example, graph, folder / "short.wav", folder / "out.wav", repeats=5
+    )
     report(
         "train, one step", "-m", "earmask", "train", "trainer.max_steps=1", f"run_dir={folder}/run"
     )

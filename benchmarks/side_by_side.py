@@ -3,19 +3,23 @@
 The systems take turns, so that a change in the machine's speed falls on all alike.
 """
 
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import torch
-from peers import PEERS, Enhance
+from peers import PEERS, Enhance, full_band
 from scipy import signal
 
 import earmask
 from earmask.auditory import PAPER_FILTERBANK
 from earmask.bench.instruments import times_s
 from earmask.bench.workloads import speech_and_noise
+from earmask.inference.export import export_onnx
 from earmask.inference.precision import fast_precisions
-from earmask.models.checkpoint import shipped_names
+from earmask.models.checkpoint import load_model, shipped_names
 
 CPU = torch.device("cpu")
 LENGTHS_S = (3, 60)
@@ -34,6 +38,23 @@ def scipy_cochleagram() -> Enhance:
     return cochleagram
 
 
+def exported_live() -> Enhance:
+    """The 48 kHz graph, called once a hop, and wrapped as the full-band peers are."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(load_model("live")[0], Path(folder, "live.onnx"), 48_000)
+        session = onnxruntime.InferenceSession(Path(folder, "live.onnx"), options)
+
+    def process(wide: np.ndarray) -> np.ndarray:
+        hops, state = wide.reshape(-1, 1, 480), np.zeros(session.get_inputs()[1].shape, np.float32)
+        for hop in hops:
+            hop[:], state = session.run(None, {"noisy": hop, "state": state})
+        return hops.ravel()
+
+    return full_band(process, delay_ms=12)
+
+
 def cost_ms_per_s(system: Enhance, clips: list[np.ndarray]) -> float:
     times = times_s(lambda call: system(clips[call % len(clips)]), CPU, budget_s=0.5, at_least=1)
     return 1000 * float(np.median(times)) / (len(clips[0]) / 16_000)
@@ -49,6 +70,7 @@ def main() -> None:
             exact,
         ):
             systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)
+    systems["live, ONNX at 48 kHz"] = exported_live()
     systems["cochleagram, SciPy"] = scipy_cochleagram()
     systems["cochleagram, earmask"] = lambda audio: earmask.cochleagram(torch.from_numpy(audio))
 

@@ -179,6 +179,13 @@ def read_table(
     raise EarmaskError(f"{path}: found no header row{wanted}")
 
 
+def find_tables(folder: Path) -> list[Path]:
+    """The workbooks and text tables directly inside a folder, sorted."""
+    suffixes = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+    # Excel keeps a lock file named ~$… beside each workbook that is open.
+    return sorted(path for path in folder.glob("[!.~]*") if path.suffix.lower() in suffixes)
+
+
 def write_table(path: str | Path, rows: Iterable[Mapping[str, object]]) -> None:
     """Write rows as CSV, or as TSV if `path` ends in .tsv. None and NaN are left blank.
 

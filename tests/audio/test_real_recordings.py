@@ -40,6 +40,8 @@ def film(path, clips):
     picture_codec, sound_codec = VIDEOS[path.suffix]
     with av.open(path, "w", format="mpegts" if path.suffix == ".mts" else None) as media:
         picture = media.add_stream(picture_codec, rate=25, width=32, height=32)
+        if path.suffix == ".mov":
+            picture.metadata["timecode"] = "01:00:00:00"
         sound = media.add_stream(sound_codec, rate=RATE, layout="mono")
         for index in range(125):
             media.mux(picture.encode(av.VideoFrame.from_ndarray(np.full((32, 32, 3), index, "u1"))))
@@ -125,6 +127,21 @@ def test_the_picture_is_copied_and_stays_in_step(tmp_path, voice, source, target
 
     assert pictures(out) == pictures(given)
     assert time_of(voice, read_audio(out)[0][0]) == pytest.approx(start_s, abs=0.03)
+
+
+def test_format_same_keeps_videos_and_their_timecode(tmp_path, voice, capsys):
+    write_audio(tmp_path / "in/a.flac", voice, RATE)
+    for name in ("b.mov", "c.avi"):
+        film(tmp_path / "in" / name, {0: voice})
+    command = ["enhance", str(tmp_path / "in"), "--model", "live", "-o"]
+    assert main([*command, str(tmp_path / "sound")]) == 0
+    assert "2 video(s) written as sound only" in capsys.readouterr().err
+    out = tmp_path / "same"
+    assert main([*command, str(out), "--format", "same"]) == 0
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["a.flac", "b.mov", "c.mkv"]
+    with av.open(out / "b.mov") as movie, av.open(out / "c.mkv") as other:
+        assert movie.streams.video[0].metadata["timecode"] == "01:00:00:00"
+        assert len(other.streams.video) == 1
 
 
 def test_a_picture_that_the_container_cannot_hold_is_refused(tmp_path, voice, capsys):

@@ -54,7 +54,7 @@ def test_damage_is_named(tmp_path, damage):
             "do not fit",
         ),
         (lambda c: c["earmask"]["model"]["target"].update(gain_exponent=torch.nan), "is nan"),
-        (lambda c: c["state_dict"].popitem(), "do not fit"),
+        (lambda c: c["state_dict"].popitem(), "do not fit.*Missing key"),
         (lambda c: c["state_dict"]["model.network.head.bias"].fill_(torch.nan), "NaN"),
     ],
 )

@@ -4,11 +4,15 @@ import math
 from itertools import groupby
 
 import numpy as np
+import openpyxl
 import pytest
 
 from earmask import EarmaskError
+from earmask.cli.main import main
 from earmask.study import score_answers
 from earmask.study.adaptive import Track, reception_threshold_db
+from earmask.study.presentation import Stimulus, write_stimuli
+from earmask.study.responses import Cell
 from earmask.study.runner import ListeningTest
 from earmask.study.server import make_app, open_server
 from earmask.tables import read_table
@@ -147,3 +151,30 @@ def test_a_port_in_use_is_named(make_stimuli):
         assert server.socket.getsockname()[0] == "127.0.0.1"
         with pytest.raises(EarmaskError, match="another --port"):
             open_server(test, server.port)
+
+
+@pytest.mark.parametrize("typed", ["HI02", "hi-2", "H I 002"])
+def test_a_slip_in_a_name_does_not_take_away_the_amplification(tmp_path, typed):
+    stimuli = [Stimulus("aba", Cell(condition="quiet"), np.ones(800), {})]
+    write_stimuli(stimuli, tmp_path, {"HI 02": {250: 60, 8000: 60}, "unaided-01": None})
+    with pytest.raises(EarmaskError, match="did you mean HI_02"):
+        ListeningTest(tmp_path, typed)
+    assert ListeningTest(tmp_path, "HI 20").plan.group == "unaided"
+
+
+def test_an_order_filled_in_with_excel_is_scored_and_never_orphaned(make_stimuli, tmp_path, capsys):
+    folder = make_stimuli(SYLLABLES)
+    order, book = read_table(folder / "orders/simulated.csv"), openpyxl.Workbook()
+    book.active.append(order.headings)
+    for row in order:
+        book.active.append([*row.cells, "aba"])
+    book.save(folder / "orders/simulated.xlsx")
+
+    command = ["study", "results", str(folder), "-o", str(tmp_path / "results"), "--overwrite"]
+    assert main(command) == 0
+    assert [row["correct"] for row in read_table(tmp_path / "results/scores.csv")] == ["1", "1"]
+    with pytest.raises(EarmaskError, match="holds a listener's answers"):
+        make_stimuli(SYLLABLES)
+    take(ListeningTest(folder))
+    assert main(command) == 1
+    assert "both hold answers" in capsys.readouterr().err

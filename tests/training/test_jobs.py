@@ -163,6 +163,14 @@ def test_a_new_job_never_overwrites_a_run(run):
     assert (run_dir / "last.ckpt").read_bytes() == before
 
 
+def test_a_job_that_failed_before_any_checkpoint_leaves_its_folder_free(run, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr("earmask.training.module.loss_of", None)
+        with pytest.raises(TypeError):
+            run("a", "trainer.max_steps=1")
+    assert (run("a", "trainer.max_steps=1") / "last.ckpt").is_file()
+
+
 def test_time_and_patience_end_a_job(run, last, tmp_path):
     assert (
         0.3 <= last(run("timed", "trainer.max_time=0.3"))["callbacks"]["Budget"]["elapsed_s"] < 60

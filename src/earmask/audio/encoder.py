@@ -35,6 +35,7 @@ _USUAL_LAYOUTS = dict(enumerate(("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "
 _OPUS_LAYOUTS = _USUAL_LAYOUTS | {4: "quad"}
 _ALAC_LAYOUTS = _USUAL_LAYOUTS | {7: "6.1(back)", 8: "7.1(wide)"}
 _USUAL_BITS_A_SAMPLE = {"aac": 3, "libmp3lame": 3, "libopus": 2, "ac3": 2, "eac3": 2}
+_STREAM_TAGS = ("timecode", "language")
 _FRAME_SAMPLES = 8192  # short enough for every encoder, and to lie beside its picture
 
 
@@ -188,6 +189,7 @@ def _copied_packets(original: Any, media: Any, container: str) -> Iterator[Any]:
                 ) from None
         else:
             copy.disposition, copy.time_base = stream.disposition, stream.time_base
+            copy.metadata.update({k: v for k, v in stream.metadata.items() if k in _STREAM_TAGS})
             copies[stream.index] = copy
     return _retimed(original, copies) if copies else iter(())
 

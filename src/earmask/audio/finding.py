@@ -4,9 +4,14 @@ import os
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
-from earmask.audio.formats import CONTAINERS, OTHER_SUFFIXES, VIDEO_CONTAINERS
+from earmask.audio.formats import (
+    CONTAINERS,
+    OTHER_AUDIO_SUFFIXES,
+    OTHER_VIDEO_SUFFIXES,
+    VIDEO_CONTAINERS,
+)
 
-_SUFFIXES = CONTAINERS.keys() | VIDEO_CONTAINERS.keys() | OTHER_SUFFIXES
+_SUFFIXES = {*CONTAINERS, *VIDEO_CONTAINERS, *OTHER_VIDEO_SUFFIXES, *OTHER_AUDIO_SUFFIXES}
 
 
 def find_audio(folder: str | Path, others: list[Path] | None = None) -> list[Path]:

@@ -35,14 +35,13 @@ CONTAINERS = {
 }
 VIDEO_CONTAINERS = {".mp4": "MP4", ".m4v": "MP4", ".mov": "MOV", ".mkv": "MKV", ".webm": "WEBM"}
 # What a folder is searched for, besides the above. A file that is named may have any suffix.
-OTHER_SUFFIXES = {
-    f".{suffix}"
+OTHER_VIDEO_SUFFIXES, OTHER_AUDIO_SUFFIXES = (
+    {f".{suffix}" for suffix in kind.split()}
     for kind in (
         "3g2 3gp 3gpp asf avi dv flv m2ts mpeg mpg mts mxf ogv ts vob wmv",
         "aac ac3 amr ape dss dts eac3 m4r mka mp2 mpga qta spx tta weba wma wv",
     )
-    for suffix in kind.split()
-}
+)
 LOSSY_ENCODINGS = {"MPEG_LAYER_III", "VORBIS", "OPUS", "AAC", "AC3", "EAC3"}
 
 PCM_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}

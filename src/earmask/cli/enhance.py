@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _ENCODINGS = {"pcm16": "PCM_16", "pcm24": "PCM_24", "pcm32": "PCM_32", "float": "FLOAT"}
 _FORMATS = ("wav", "flac", "aiff", "sph", "mp3", "ogg", "opus", "m4a", "raw")
-_VIDEO_FORMATS = ("mp4", "mov", "mkv", "webm")
+_VIDEO_FORMATS = ("mp4", "mov", "mkv", "webm", "same")
 # Matplotlib is not safe to use from several threads.
 _DRAWING = Lock()
 
@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--format",
         type=str.lower,
         choices=_FORMATS + _VIDEO_FORMATS,
-        help="default: the input's, or wav for a video; raw needs -o -",
+        help="default: the input's, or wav for a video; same keeps videos too; raw needs -o -",
     )
     add("--encoding", choices=_ENCODINGS, help="default: the input's; float is never limited")
     add("--downmix", action="store_true", help="average the channels into one")
@@ -145,6 +145,8 @@ def _check(args: Namespace) -> None:
 def _work(
     enhancer: "FileEnhancer", jobs: Sequence["Job"], skipped: list[Path], args: Namespace
 ) -> int:
+    from earmask.audio.formats import OTHER_VIDEO_SUFFIXES, VIDEO_CONTAINERS
+
     for folder in {job.outputs[0].parent for job in jobs} if args.out != "-" else ():
         remove_abandoned(folder)
     stale = set()
@@ -167,6 +169,12 @@ def _work(
             summary += f", {kept} already there (--overwrite replaces them)"
         if added := sum(not job.audio for job in done):
             summary += f"; added only the mask or picture of {added}"
+        suffixes = {*VIDEO_CONTAINERS, *OTHER_VIDEO_SUFFIXES}
+        videos = sum(job.source.suffix.lower() in suffixes for job in done if job.audio)
+        if videos and not args.format:
+            summary += (
+                f"; {videos} video(s) written as sound only (--format same keeps the picture)"
+            )
         if skipped:
             names = ", ".join(first_few(list(map(str, skipped)), 3))
             summary += f"; {len(skipped)} skipped for an unknown suffix ({names})"

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from earmask._core.errors import EarmaskError
 from earmask.audio import find_audio, read_info
-from earmask.audio.formats import CONTAINERS, VIDEO_CONTAINERS
+from earmask.audio.formats import CONTAINERS, OTHER_VIDEO_SUFFIXES, VIDEO_CONTAINERS
 from earmask.audio.pipes import STDIN, STDOUT
 
 PIPE = Path("-")
+SAME = ".same"  # as a suffix, keeps a video a video
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def plan(
             raise EarmaskError(f"{out}: a folder or several files need an output folder")
         if path == PIPE and (mask or picture):
             raise EarmaskError("a mask or a picture goes beside the output, so -o must be a file")
-        if path != PIPE and suffix not in (None, path.suffix.lower()):
+        if path != PIPE and suffix not in (None, SAME, path.suffix.lower()):
             raise EarmaskError(f"{out}: the name disagrees with --format")
         targets = {inputs[0]: path}
     elif PIPE in inputs:
@@ -164,7 +165,12 @@ def _may_be_media(path: Path) -> bool:
 def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, Path]:
     def renamed(path: Path) -> Path:
         old = path.suffix.lower()
-        new = suffix or (old if old in CONTAINERS else ".wav")
+        if suffix and suffix != SAME:
+            new = suffix
+        elif old in CONTAINERS or (suffix and old in VIDEO_CONTAINERS):
+            new = old
+        else:  # Matroska can hold any picture
+            new = ".mkv" if suffix and old in OTHER_VIDEO_SUFFIXES else ".wav"
         return path if new == old else path.with_suffix(new)
 
     uses = Counter(str(renamed(path)).casefold() for path in targets.values())

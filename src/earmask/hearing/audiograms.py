@@ -119,7 +119,8 @@ def _read_ears(path: str | Path) -> dict[tuple[str, str], dict[float, float]]:
         if not row.get(column):
             continue
         if hz in audiogram:
-            raise row.error(column, f"{name} already has a threshold at {hz:g} Hz")
+            advice = "" if ear else "; name the ears in a column `ear`, or as in R 250 and L 250"
+            raise row.error(column, f"{name} already has a threshold at {hz:g} Hz{advice}")
         if column_name(row[column]) in _NO_RESPONSE:
             audiogram[hz] = NO_RESPONSE_DB_HL
             unheard.append(f"{name} at {hz:g} Hz")

@@ -133,7 +133,12 @@ def load_model(source: str | Path) -> tuple[MaskModel, dict[str, Any]]:
     except EarmaskError as error:
         raise EarmaskError(f"{path}: its settings do not fit any model: {error}") from error
     except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise EarmaskError(f"{path}: its weights do not fit the model that it describes") from error
+        # PyTorch names the weights that differ on the second line of its message.
+        detail = "".join(str(error).splitlines()[1:2]).strip()[:200]
+        advice = f" ({detail}); has a plug-in's code changed?" if detail else ""
+        raise EarmaskError(
+            f"{path}: its weights do not fit the model that it describes{advice}"
+        ) from error
     if not all(value.sum().isfinite() for value in model.state_dict().values()):
         raise EarmaskError(f"{path}: some weights are NaN or infinite")
     if any(value.le(0).any() for name, value in weights.items() if name.endswith(".std")):

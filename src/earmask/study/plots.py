@@ -1,6 +1,7 @@
 """The figures of a study. Each is a Matplotlib figure that needs no display."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -37,17 +38,19 @@ def confusion_figure(analysis: Analysis) -> Figure:
     used = np.flatnonzero(total.sum(0) + total.sum(1))
     sounds = [analysis.features.sounds[index] for index in used]
     columns = min(len(cells), 3)
-    rows, side = math.ceil(len(cells) / columns), min(1 + 0.2 * len(sounds), 8)
+    rows, side = math.ceil(len(cells) / columns), min(max(1 + 0.2 * len(sounds), 3), 8)
     figure = Figure(figsize=(side * columns + 1, side * rows), layout="constrained")
     for number, cell in enumerate(cells, start=1):
         counts = analysis.confusions[cell][np.ix_(used, used)]
         axes = figure.add_subplot(rows, columns, number)
         image = axes.imshow(100 * counts / counts.sum(1, keepdims=True).clip(1), "Blues")
         image.set_clim(0, 100)
-        axes.set_xticks(range(len(sounds)), sounds, size=8, parse_math=False)
+        angle = 90 if max(map(len, sounds)) > 2 else 0
+        axes.set_xticks(range(len(sounds)), sounds, size=8, rotation=angle, parse_math=False)
         axes.set_yticks(range(len(sounds)), sounds, size=8, parse_math=False)
         axes.set(xlabel="Heard", ylabel="Spoken")
-        axes.set_title(str(cell), loc="left", size=10, parse_math=False)
+        title = textwrap.fill(str(cell), round(9 * side), max_lines=3)
+        axes.set_title(title, loc="left", size=9, parse_math=False)
     figure.colorbar(image, ax=figure.axes, label="% of the row", shrink=0.8 / rows, pad=0.02)
     return figure
 

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from earmask.hearing.audiograms import Audiogram, Ears
 from earmask.study.material import rms
 from earmask.study.orders import AIDED, ANSWERS, UNAIDED, listener_order, set_aside, slug
 from earmask.study.responses import Cell
-from earmask.tables import read_table, write_table
+from earmask.tables import find_tables, read_table, write_table
 
 LEVEL_DBFS = -26
 PEAK_DBFS = -1
@@ -124,6 +125,9 @@ def write_stimuli(
         # One left behind would have another level than the new calibration tone.
         for path in earlier:
             path.unlink(missing_ok=True)
+            for parent in path.relative_to(folder).parents[:-1]:
+                with suppress(OSError):  # it is not empty yet
+                    (folder / parent).rmdir()
         # Listed first, so that what an interruption leaves is removed in its turn.
         files = (f"{name}/{_file(cell, item)}" for item, cell, _ in entries for name in filters)
         write_table(folder / "manifest.csv", ({"file": file} for file in files))
@@ -166,15 +170,15 @@ def _amplified(audio: np.ndarray, filters: list[np.ndarray]) -> np.ndarray:
 
 def _earlier_files(folder: Path) -> list[Path]:
     """What an earlier call wrote in `folder`. Refuses to go on if that now holds answers."""
-    if answered := sorted((folder / ANSWERS).glob("*.csv")):
+    if answered := find_tables(folder / ANSWERS):
         raise EarmaskError(f"{answered[0]}: holds a listener's answers; write to another folder")
     orders = []
-    for path in sorted(folder.glob("orders/*.csv")):
+    for path in find_tables(folder / "orders"):
         table = read_table(path)
         answers = [i for i, name in enumerate(table.columns) if name not in _ORDER_COLUMNS]
         if any(row.get(column) for row in table for column in answers):
             raise EarmaskError(f"{path}: holds a listener's answers; write to another folder")
-        if {*table.columns, "transcript"} == {*_ORDER_COLUMNS, "heard"}:
+        if path.suffix == ".csv" and {*table.columns, "transcript"} == {*_ORDER_COLUMNS, "heard"}:
             orders.append(path)
     if not (folder / "manifest.csv").exists():
         return []

@@ -88,6 +88,8 @@ def pool_responses(tables: Iterable[Table], features: FeatureTable) -> Responses
             responses[Cell(condition=_condition(table.path.stem))][""] += _matrix(table, features)
             continue
         for row, cell, listener, count in trials_of(table):
+            if not row.get("heard"):
+                raise row.error("heard", "the cell is empty; fill it in, or delete the row")
             spoken, heard = find(row["spoken"]), find(row["heard"])
             if spoken is None or heard is None:
                 raise _unknown(row, "spoken" if spoken is None else "heard")
@@ -119,7 +121,7 @@ def trials_of(table: Table) -> Iterator[tuple[Row, Cell, str, int]]:
 def sounds_in(table: Table) -> tuple[list[str], list[str]]:
     """The labels of the sounds spoken and of those heard, as they are written."""
     if has_trials(table):
-        return [row["spoken"] for row in table], [row["heard"] for row in table]
+        return [row["spoken"] for row in table], [h for row in table if (h := row.get("heard"))]
     spoken = [row[table.index("spoken") or 0] for row in table]
     return [s for s in spoken if s.casefold() not in _TOTALS], [*_heard_columns(table).values()]
 

@@ -51,6 +51,8 @@ def summarise_study(scores: Scores) -> StudyResults:
         notes += omissions
     if not tables["t_tests"]:
         notes.append("A t test needs two conditions or groups, with two listeners in each.")
+    if any(math.isnan(row["t"]) for row in tables["t_tests"]):
+        notes.append("A t test has no value where the listeners' scores or changes are all equal.")
     if scores.analysis and scores.analysis.features.features:
         tables["transfer"], tables["sinfa"] = scores.analysis.summary, scores.analysis.sinfa
     return StudyResults(tables, notes)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from dataclasses import asdict
 from datetime import datetime
@@ -166,11 +167,19 @@ def _only_listener(orders: list[Path]) -> str:
     return read_table(orders[0], ["listener"]).rows[0]["listener"]
 
 
+def _bare(name: str) -> str:
+    """A name without its letter case, separators or leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+", "", name.casefold())
+
+
 def _order_for(listener: str, orders: list[Path], answers: Path) -> Path:
     """The listener's own order, or else the first unaided one that nobody has answered."""
     for order in orders:
         if order.stem.casefold() == slug(listener).casefold():
             return order
+    # A typing slip must not give a listener with a hearing loss the unamplified sound.
+    if alike := [order.stem for order in orders if _bare(order.stem) == _bare(listener)]:
+        raise EarmaskError(f"{orders[0].parent}: has no {listener}; did you mean {alike[0]}?")
     claims = {path: _read_record(path)["order"] for path in answers.glob("*.json")}
     used = {order for path, order in claims.items() if path.with_suffix(".csv").exists()}
     for order in sorted(orders, key=lambda order: order.name in claims.values()):

@@ -1,6 +1,7 @@
 """Means over listeners with their intervals, t tests, and repeated-measures ANOVA."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
@@ -82,7 +83,7 @@ def t_tests(values: Values) -> list[dict[str, Any]]:
         corrected = multipletests([row["p"] for row in defined], method="holm")[1]
         for row, p in zip(defined, corrected, strict=True):
             row["p_holm"] = float(p)
-    return rows
+    return sorted(rows, key=lambda row: row["test"] != "paired")
 
 
 def _t_test(a: np.ndarray, b: np.ndarray, paired: bool) -> dict[str, float]:
@@ -90,7 +91,9 @@ def _t_test(a: np.ndarray, b: np.ndarray, paired: bool) -> dict[str, float]:
     row["difference"] = float(a.mean() - b.mean())
     if (np.ptp(a - b) if paired else np.ptp(a) + np.ptp(b)) < _ROUNDING:
         return row  # without any spread, t is undefined
-    test = stats.ttest_rel(a, b) if paired else stats.ttest_ind(a, b)
+    # SciPy warns of one group without spread, as when every listener is at the ceiling.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        test = stats.ttest_rel(a, b) if paired else stats.ttest_ind(a, b)
     low, high = map(float, test.confidence_interval())
     t, df, p = float(test.statistic), int(test.df), float(test.pvalue)
     return row | {"low": low, "high": high, "t": t, "df": df, "p": p}

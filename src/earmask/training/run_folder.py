@@ -31,7 +31,10 @@ class RunFolder:
             cleanup.enter_context(logging_to(handler))
 
     def _check_unused(self) -> None:
-        if not self._config.resume and any(self._path.glob("[!.]*")):
+        names = {path.name for path in self._path.glob("[!.]*")}
+        # A job that failed before its first checkpoint left nothing to lose.
+        has_only_failed = names - {"logs", "noise.wav"} == {CONFIG_FILE, "train.log"}
+        if names and not (self._config.resume or has_only_failed):
             raise EarmaskError(f"{self._path}: is not empty; choose another run_dir, or resume= it")
 
     def claim(self, looped_noise: Path | None) -> None:

@@ -1,5 +1,6 @@
 """The options for speech, noise and listeners, which the commands that make stimuli share."""
 
+import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from earmask._core.errors import EarmaskError
 from earmask.cli import options, outputs
 from earmask.resources import SAMPLE_DIR
+from earmask.tables import first_few
 
 if TYPE_CHECKING:
     from earmask.hearing.audiograms import Audiogram, Ears
@@ -83,6 +85,7 @@ def present_stimuli(
     made: "Iterable[Stimulus]", items: Iterable[str], listeners: "Listeners", args: Namespace
 ) -> None:
     from earmask._core.progress import Progress
+    from earmask.audio import read_mono
     from earmask.study.presentation import write_stimuli
     from earmask.study.transcripts import read_transcripts
 
@@ -95,6 +98,12 @@ def present_stimuli(
         practice_items=args.practice,
         transcripts=read_transcripts(args.speech, items),
     )
-    print(f"{len(manifest)} stimuli, and an order for each of {len(listeners)} listener(s)")
+    print(f"{len(manifest)} stimuli, and an order for {', '.join(first_few(list(listeners), 10))}")
+    tone_dbfs = 20 * math.log10(read_mono(args.out / "calibration.wav").std())
+    peak_dbfs = max(row["peak_dbfs"] or -math.inf for row in manifest)
+    print(
+        f"calibration.wav is at {tone_dbfs:.1f} dBFS. If you play it at 65 dB SPL, "
+        f"the highest peak of any stimulus is {65 + peak_dbfs - tone_dbfs:.0f} dB SPL."
+    )
     if silent := [row["file"] for row in manifest if row["rms_dbfs"] is None]:
         outputs.say(f"warning: {len(silent)} masks kept nothing, as in {silent[0]}")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from earmask._core.errors import EarmaskError
 from earmask.cli import outputs
-from earmask.tables import WORKBOOK_SUFFIXES, formatted
+from earmask.tables import find_tables, formatted, read_table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,10 +53,25 @@ def _tables_in(path: Path) -> list[Path]:
 
     if not path.is_dir():
         return [path]
-    folder = path / ANSWERS if (path / "manifest.csv").exists() else path
-    suffixes = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
-    # Excel keeps a lock file named ~$… beside each workbook that is open.
-    found = sorted(p for p in folder.glob("[!.~]*") if p.suffix.lower() in suffixes)
+    if (path / "manifest.csv").exists():
+        found = _answered([*find_tables(path / ANSWERS), *find_tables(path / "orders")])
+    elif (path.resolve().parent / "manifest.csv").exists():
+        found = _answered(find_tables(path))
+    else:
+        found = find_tables(path)
     if not found:
-        raise EarmaskError(f"{folder}: holds no tables of answers")
+        raise EarmaskError(f"{path}: holds no tables of answers")
     return found
+
+
+def _answered(paths: list[Path]) -> list[Path]:
+    """Leave out the orders that nobody has filled in, and refuse two copies of one that is."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if path.parent.resolve().name == "orders":
+            table = read_table(path)
+            if "heard" in table.columns and not any(row.get("heard") for row in table):
+                continue
+        if (other := found.setdefault(path.stem.casefold(), path)) != path:
+            raise EarmaskError(f"{other} and {path} both hold answers; name the files to score")
+    return list(found.values())

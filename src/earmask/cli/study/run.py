@@ -54,6 +54,7 @@ def _count(text: str) -> int:
 
 
 def run(args: Namespace) -> int:
+    from earmask.study.orders import UNAIDED
     from earmask.study.plan import StudyProtocol
     from earmask.study.runner import ListeningTest
     from earmask.study.server import HOST, open_server
@@ -63,6 +64,8 @@ def run(args: Namespace) -> int:
     server = open_server(test, args.port)
     answered = 0 if test.is_practice else test.answered
     print(f"{test.listener} follows {test.order_path}: {answered} of {test.plan.length} answered.")
+    if test.plan.group == UNAIDED and (args.stimuli / "gains.csv").exists():
+        outputs.say(f"{test.listener} has no audiogram here, and will hear no amplification")
     if test.protocol.practice_trials and not test.plan.practice:
         outputs.say("no practice, as it would give test items away; see `study stimuli --practice`")
     print(f"The answers go to {test.answers_path}. Press Ctrl+C to stop.")
