@@ -33,6 +33,17 @@ def test_only_whispers_and_sighs_have_no_clear_pitch(speech, style):
     assert (np.median(list(map(periodicity, voices))) < 0.5) == (style in ("whisper", "sigh"))
 
 
+def test_a_choir_has_no_single_pitch(speech):
+    alone, together = (
+        [
+            periodicity(revoiced(speech.numpy(), "singing", np.random.default_rng(s), n))
+            for s in range(4)
+        ]
+        for n in (1, 6)
+    )
+    assert np.mean(together) < np.mean(alone) - 0.2
+
+
 def test_some_vowels_are_held_for_seconds(speech):
     sung = [revoiced(speech.numpy(), "singing", np.random.default_rng(seed)) for seed in range(12)]
     assert min(np.ptp(levels_db(torch.from_numpy(x[None, :44_800])).numpy()) for x in sung) < 6

@@ -15,13 +15,15 @@ from earmask.data.voices import revoiced
 
 SPEECH, NOISE = 0, 1  # the rows of `gains_db`
 _STYLE_WEIGHTS = {
-    "singing": 0.26,
+    "singing": 0.2,
     "laughter": 0.24,
     "whisper": 0.1,
     "shout": 0.1,
-    "exclamation": 0.12,
+    "exclamation": 0.18,
     "sigh": 0.18,
 }
+_GROUP_STYLES = ("singing", "laughter", "exclamation", "sigh")  # many people talking is babble
+_GROUP_SHARE = 0.35
 _RECORDED_VOICE_SHARE = 0.35
 _MOST_TURN_DB = 35
 _MOST_BANG_DB = 55
@@ -72,7 +74,9 @@ class Scene:
             voice = soxr.resample(source, speed, 1, "LQ")[: len(part)]
         else:
             style = rng.choice(list(_STYLE_WEIGHTS), p=list(_STYLE_WEIGHTS.values()))
-            voice = revoiced(talkers.speech(len(part), rng, pauses=False), style, rng)
+            is_group = style in _GROUP_STYLES and rng.random() < _GROUP_SHARE
+            people = int(rng.integers(2, 8)) if is_group else 1
+            voice = revoiced(talkers.speech(len(part), rng, pauses=False), style, rng, people)
         _fade_in(part, voice * 10 ** (rng.uniform(-6, 6) / 20))
 
     def _add_bang(self, rng: np.random.Generator) -> None:

@@ -117,7 +117,7 @@ def _exclaimed(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Sco
     return _Score(
         np.minimum(rng.choice(vowels, count)[call] + age // rng.integers(3, 30), count - 1),
         log_uniform(110, 800, rng) * 2**octaves,
-        swell ** rng.uniform(0.3, 1.5) * rng.uniform(0.5, 1, count)[call],
+        swell ** log_uniform(0.3, 3, rng) * rng.uniform(0.5, 1, count)[call],
         log_uniform(0.002, 0.3, rng),
         rng.uniform(-4, 4),
         log_uniform(50, 400, rng),
@@ -128,8 +128,8 @@ def _sighed(vowels: np.ndarray, count: int, rng: np.random.Generator) -> _Score:
     """Sighs, gasps and panting: such calls with little or no voicing."""
     return _exclaimed(vowels, count, rng)._replace(
         pitch_hz=log_uniform(90, 400, rng) * 2 ** (0.3 * _wander(count, 3, rng)),
-        breath=min(log_uniform(0.2, 2, rng), 1),
-        lowest_hz=rng.uniform(150, 600),
+        breath=min(log_uniform(0.1, 2, rng), 1),
+        lowest_hz=rng.uniform(150, 550),
     )
 
 
@@ -143,13 +143,31 @@ STYLES: dict[str, Callable[[np.ndarray, int, np.random.Generator], _Score]] = {
 }
 
 
-def revoiced(speech: np.ndarray, style: str, rng: np.random.Generator) -> np.ndarray:
-    """Turn (samples,) of speech into as much of one of the `STYLES`, in a similar voice."""
+def revoiced(
+    speech: np.ndarray, style: str, rng: np.random.Generator, people: int = 1
+) -> np.ndarray:
+    """Turn (samples,) of speech into as much of one of the `STYLES`, in a similar voice.
+
+    Several `people` make the sound together, as a choir or an audience does.
+    """
     power = np.square(np.abs(_spectra(speech)))
     vowel_power = power[:, (_BIN_HZ > 150) & (_BIN_HZ < 2500)].sum(1)
     vowels = np.flatnonzero(vowel_power >= np.quantile(vowel_power, 0.6))
     score = STYLES[style](vowels, len(power), rng)
+    total = _played(score, power, len(speech), rng)
+    for _ in range(people - 1):
+        octaves = rng.uniform(-0.6, 0.6) + log_uniform(0.02, 0.3, rng) * _wander(len(power), 2, rng)
+        own = score._replace(
+            source_frame=(score.source_frame + rng.integers(4)) % len(power),
+            pitch_hz=score.pitch_hz * 2**octaves,
+        )
+        late = rng.integers(SAMPLE_RATE // 6)
+        total[late:] += _played(own, power, len(speech), rng)[: len(total[late:])]
+    return unit_rms(total)
 
+
+def _played(score: _Score, power: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
+    """One voice, from a score and the (frames, bins) power spectra of the source."""
     # Averaging over a harmonic's spacing keeps the old pitch out of the envelope.
     smooth = ndimage.uniform_filter1d(power[score.source_frame], 7, axis=1)
     # A raised larynx, or a child's short vocal tract, moves every formant up.
@@ -158,21 +176,27 @@ def revoiced(speech: np.ndarray, style: str, rng: np.random.Generator) -> np.nda
     envelope = np.log(np.maximum(smooth, 1e-7 * smooth.mean() + 1e-20)) / 2
     envelope = ndimage.gaussian_filter1d(envelope, 1 if score.level is not None else 0.3, axis=0)
     envelope += np.float32(score.tilt_db / 8.686) * np.log2(np.maximum(_BIN_HZ, 300) / 1000)
-    envelope -= np.log1p((np.float32(score.lowest_hz) / (_BIN_HZ + 10)) ** 4) / 2
+    # Breathy and distant voices have weaker formants than speech has, except perhaps the first.
+    broad = ndimage.gaussian_filter1d(envelope, 16, axis=1)
+    envelope = broad + np.float32(min(rng.uniform(0.1, 1.6), 1)) * (envelope - broad)
+    formant = np.exp(-np.square((_BIN_HZ - rng.uniform(350, 1100)) / rng.uniform(100, 350)))
+    envelope += np.float32(rng.uniform(0, 3) * rng.integers(2)) * formant
+    steepness = rng.choice([4, 4, 8, 14])
+    envelope -= np.log1p((score.lowest_hz / (_BIN_HZ + 50.0)) ** steepness) / 2
     cepstra = fft.irfft(envelope)[:, :_QUEFRENCIES]
     cepstra[:, 1:] *= 2  # folding gives the minimum phase, as a vocal tract has
     tract = np.exp(fft.rfft(cepstra, _SIZE))
 
     noisy = np.reshape(score.breath, (-1, 1)) * (1 + (_BIN_HZ / log_uniform(600, 3000, rng)) ** 2)
     noisy = np.minimum(noisy, 1).astype(np.float32)
-    hiss = _spectra(rng.standard_normal(len(speech), np.float32))
-    pulses = _spectra(_pulses(score.pitch_hz, len(speech), rng))
+    hiss = _spectra(rng.standard_normal(samples, np.float32))
+    pulses = _spectra(_pulses(score.pitch_hz, samples, rng))
     spectra = tract * (np.sqrt(1 - noisy) * pulses + np.sqrt(noisy) * hiss)
     if score.level is not None:
         norms = ndimage.uniform_filter1d(np.linalg.norm(spectra, axis=1), 3) + 1e-20
         spectra *= (score.level / norms).astype(np.float32)[:, None]
     frames = fft.irfft(spectra) * _WINDOW
-    return unit_rms((frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()[: len(speech)])
+    return unit_rms((frames[1:, :_HOP] + frames[:-1, _HOP:]).ravel()[:samples])
 
 
 def _pulses(pitch_hz: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
