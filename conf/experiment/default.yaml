@@ -9,6 +9,6 @@ defaults:
   - override /loss: signal
   - override /optimizer: muon
 
-target: {threshold: 0.25} # where these gains best match the IBM
+target: {threshold: 0.3} # where these gains best match the IBM
 data: {batch_size: 5, clip_s: 4.5, valid_mixtures: 96}
 trainer: {max_epochs: 32, steps_per_epoch: 800, select_by: loss, gradient_clip_val: 1, log_every_n_steps: 50}

@@ -7,8 +7,8 @@ second_noise_share: 0.3
 band_limited_share: 0.08
 speech: {share: 0.85, speed: 0.15, equaliser_db: 10, drift_db: 6, room_share: 0.15}
 noise: {share: 0.9, speed: 0.3, equaliser_db: 16, drift_db: 14, room_share: 0.25}
-noise_only_share: 0.025
-voice_share: 0.15
+noise_only_share: 0.06
+voice_share: 0.2
 turn_share: 0.1
 bang_share: 0.06
-pause_share: 0.05
+pause_share: 0.08
