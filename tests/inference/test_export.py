@@ -16,7 +16,7 @@ import torch
 from earmask import EarmaskError
 from earmask.audio import read_audio, write_audio
 from earmask.cli.main import main
-from earmask.inference.graph import Step
+from earmask.inference.graph import GraphStep
 from earmask.models import MaskOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -59,7 +59,7 @@ def test_onnx_runtime_matches_torch_for_any_number_of_steps(
 @pytest.mark.parametrize("rate", [24_000, 32_000])
 def test_the_traced_step_is_the_packages_own_path(load, noisy, snr_db, rate):
     model, audio = load("live", "float32"), torch.from_numpy(noisy[: rate // 2])
-    step = Step(model.module, rate, MaskOptions(floor=0.1))
+    step = GraphStep(model.module, rate, MaskOptions(floor=0.1))
     state, parts = torch.zeros(step.state_size), []
     for block in audio.split(step.step_samples):
         state, enhanced = step(state, block)
@@ -70,7 +70,7 @@ def test_the_traced_step_is_the_packages_own_path(load, noisy, snr_db, rate):
 
 def test_a_rate_without_whole_hops_is_refused(load):
     with pytest.raises(EarmaskError, match="multiple of 100 Hz"):
-        Step(load("live").module, 22_050, MaskOptions())
+        GraphStep(load("live").module, 22_050, MaskOptions())
 
 
 def test_the_examples_clean_a_file_and_a_microphone(exported, load, noisy, noise, snr_db, tmp_path):

@@ -115,8 +115,8 @@ class Stream:
 
     def start(self, block: Any, is_last: bool) -> Callable[[], Any]:
         """Do the first half of `push` or `flush`, and return the rest for another thread."""
-        parts, *rest = self._start(block, is_last)
-        return partial(self._finish, list(parts), *rest)
+        parts, form, received = self._start(block, is_last)
+        return partial(self._finish, list(parts), form, received)
 
     def _start(self, block: Any, is_last: bool) -> tuple[Iterator[Finish], AudioForm, int]:
         if self._is_flushed:
