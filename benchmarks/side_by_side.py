@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
-from peers import PEERS, Enhance, full_band
+from peers import PEERS, Enhance, full_band, one_thread_session
 from scipy import signal
 
 import earmask
@@ -40,11 +39,9 @@ def scipy_cochleagram() -> Enhance:
 
 def exported_live() -> Enhance:
     """The 48 kHz graph, called once a hop, and wrapped as the full-band peers are."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
     with tempfile.TemporaryDirectory() as folder:
         export_onnx(load_model("live")[0], Path(folder, "live.onnx"), 48_000)
-        session = onnxruntime.InferenceSession(Path(folder, "live.onnx"), options)
+        session = one_thread_session(Path(folder, "live.onnx"))
 
     def process(wide: np.ndarray) -> np.ndarray:
         hops, state = wide.reshape(-1, 1, 480), np.zeros(session.get_inputs()[1].shape, np.float32)

@@ -4,14 +4,9 @@ import os
 from pathlib import Path
 
 from earmask._core.errors import EarmaskError
-from earmask.audio.formats import (
-    CONTAINERS,
-    OTHER_AUDIO_SUFFIXES,
-    OTHER_VIDEO_SUFFIXES,
-    VIDEO_CONTAINERS,
-)
+from earmask.audio.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 
-_SUFFIXES = {*CONTAINERS, *VIDEO_CONTAINERS, *OTHER_VIDEO_SUFFIXES, *OTHER_AUDIO_SUFFIXES}
+_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
 
 
 def find_audio(folder: str | Path, others: list[Path] | None = None) -> list[Path]:

@@ -34,12 +34,12 @@ CONTAINERS = {
     ".m4b": "M4A",
 }
 VIDEO_CONTAINERS = {".mp4": "MP4", ".m4v": "MP4", ".mov": "MOV", ".mkv": "MKV", ".webm": "WEBM"}
-# What a folder is searched for, besides the above. A file that is named may have any suffix.
-OTHER_VIDEO_SUFFIXES, OTHER_AUDIO_SUFFIXES = (
-    {f".{suffix}" for suffix in kind.split()}
-    for kind in (
-        "3g2 3gp 3gpp asf avi dv flv m2ts mpeg mpg mts mxf ogv ts vob wmv",
-        "aac ac3 amr ape dss dts eac3 m4r mka mp2 mpga qta spx tta weba wma wv",
+# What a folder is searched for. A file that is named may have any suffix.
+VIDEO_SUFFIXES, AUDIO_SUFFIXES = (
+    {*written, *(f".{suffix}" for suffix in only_read.split())}
+    for written, only_read in (
+        (VIDEO_CONTAINERS, "3g2 3gp 3gpp asf avi dv flv m2ts mpeg mpg mts mxf ogv ts vob wmv"),
+        (CONTAINERS, "aac ac3 amr ape dss dts eac3 m4r mka mp2 mpga qta spx tta weba wma wv"),
     )
 )
 LOSSY_ENCODINGS = {"MPEG_LAYER_III", "VORBIS", "OPUS", "AAC", "AC3", "EAC3"}

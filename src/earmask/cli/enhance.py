@@ -145,7 +145,7 @@ def _check(args: Namespace) -> None:
 def _work(
     enhancer: "FileEnhancer", jobs: Sequence["Job"], skipped: list[Path], args: Namespace
 ) -> int:
-    from earmask.audio.formats import OTHER_VIDEO_SUFFIXES, VIDEO_CONTAINERS
+    from earmask.audio.formats import VIDEO_SUFFIXES
 
     for folder in {job.outputs[0].parent for job in jobs} if args.out != "-" else ():
         remove_abandoned(folder)
@@ -169,8 +169,7 @@ def _work(
             summary += f", {kept} already there (--overwrite replaces them)"
         if added := sum(not job.audio for job in done):
             summary += f"; added only the mask or picture of {added}"
-        suffixes = {*VIDEO_CONTAINERS, *OTHER_VIDEO_SUFFIXES}
-        videos = sum(job.source.suffix.lower() in suffixes for job in done if job.audio)
+        videos = sum(job.source.suffix.lower() in VIDEO_SUFFIXES for job in done if job.audio)
         if videos and not args.format:
             summary += (
                 f"; {videos} video(s) written as sound only (--format same keeps the picture)"

@@ -86,14 +86,13 @@ def enhance_overlapped(
     With two cores for a stream, a second thread filters each block while the first starts the next.
     """
     with ExitStack() as stack:
-        starters, finishers = ([stack.enter_context(torch_pool(1)) for _ in streams] for _ in "12")
-        threads = list(
-            zip(starters, finishers if cores >= 2 * len(streams) else starters, strict=True)
-        )
+        starters = finishers = [stack.enter_context(torch_pool(1)) for _ in streams]
+        if cores >= 2 * len(streams):
+            finishers = [stack.enter_context(torch_pool(1)) for _ in streams]
         queue: deque[list[Future[EnhancedBlock]]] = deque()
         for block, last in blocks:
             queue.append([])
-            for stream, (starter, finisher) in zip(streams, threads, strict=True):
+            for stream, starter, finisher in zip(streams, starters, finishers, strict=True):
                 started = starter.submit(stream.start, block, last)
                 queue[-1].append(finisher.submit(lambda one: one.result()(), started))
             while len(queue) > (0 if last else _BLOCKS_AHEAD):

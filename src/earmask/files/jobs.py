@@ -10,7 +10,7 @@ from pathlib import Path
 
 from earmask._core.errors import EarmaskError
 from earmask.audio import find_audio, read_info
-from earmask.audio.formats import CONTAINERS, OTHER_VIDEO_SUFFIXES, VIDEO_CONTAINERS
+from earmask.audio.formats import CONTAINERS, VIDEO_CONTAINERS, VIDEO_SUFFIXES
 from earmask.audio.pipes import STDIN, STDOUT
 
 PIPE = Path("-")
@@ -170,7 +170,7 @@ def _with_suffixes(targets: dict[Path, Path], suffix: str | None) -> dict[Path, 
         elif old in CONTAINERS or (suffix and old in VIDEO_CONTAINERS):
             new = old
         else:  # Matroska can hold any picture
-            new = ".mkv" if suffix and old in OTHER_VIDEO_SUFFIXES else ".wav"
+            new = ".mkv" if suffix and old in VIDEO_SUFFIXES else ".wav"
         return path if new == old else path.with_suffix(new)
 
     uses = Counter(str(renamed(path)).casefold() for path in targets.values())

@@ -125,9 +125,10 @@ def write_stimuli(
         # One left behind would have another level than the new calibration tone.
         for path in earlier:
             path.unlink(missing_ok=True)
-            for parent in path.relative_to(folder).parents[:-1]:
-                with suppress(OSError):  # it is not empty yet
-                    (folder / parent).rmdir()
+        emptied = {parent for path in earlier for parent in path.relative_to(folder).parents[:-1]}
+        for parent in sorted(emptied, reverse=True):  # the deepest first
+            with suppress(OSError):  # it holds other files too
+                (folder / parent).rmdir()
         # Listed first, so that what an interruption leaves is removed in its turn.
         files = (f"{name}/{_file(cell, item)}" for item, cell, _ in entries for name in filters)
         write_table(folder / "manifest.csv", ({"file": file} for file in files))
