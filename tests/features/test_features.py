@@ -38,6 +38,12 @@ def test_statics_match_the_reference_past_its_zero_row(golden, speech, noise, na
     assert (values[0] - values[1]).abs().max() < 0.15 * values.abs().max()
 
 
+@pytest.mark.parametrize("name", STATICS)
+def test_a_long_clip_has_no_seams_wherever_its_blocks_end(noisy, name):
+    clip = torch.as_tensor(noisy).tile(4)[:140_003]  # one block alone, and several in a batch
+    assert_close(STATICS[name](clip.expand(8, -1))[3], STATICS[name](clip), 1e-5)
+
+
 def test_rasta_plp_has_the_reference_floor(golden, speech, noise):
     quiet = features.rasta_plp((speech + noise) / 1000)
     assert_close(quiet[1:], golden["features"]["rastaplp_quiet"][1:])

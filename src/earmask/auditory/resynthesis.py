@@ -22,7 +22,7 @@ from earmask._core.tensors import as_numbers, as_rows, as_signal, constant, with
 from earmask.auditory.gammatone import PAPER_FILTERBANK, RESPONSE_SAMPLES, Filterbank
 
 _PASSBAND_GAIN = 2.0172  # the crests of the paper's Σ_c |G_c(f)|² from 100 to 6000 Hz
-_CPU_BLOCK_FRAMES = 64  # keeps the long spectra in cache
+_CPU_BLOCK_SAMPLES = 2**17  # over the spans of a block, which keeps their spectra in cache
 
 
 def band_shares(filterbank: Filterbank, fft_size: int, sharpness: float = 1.0) -> np.ndarray:
@@ -40,7 +40,8 @@ def _bin_weights(filterbank: Filterbank, fft_size: int, sharpness: float) -> np.
     gaps = round((BANDS - 1) * filterbank.span_erb() / PAPER_FILTERBANK.span_erb())
     dense = replace(filterbank, bands=max(gaps, 1) + 1)
     covered = np.minimum(dense.power_responses(fft_size).sum(0) / _PASSBAND_GAIN, 1)
-    return np.vstack([band_shares(filterbank, fft_size, sharpness) * covered, 1 - covered])
+    shares = band_shares(filterbank, fft_size, sharpness)
+    return np.vstack([shares * covered, 1 - covered]) / fft_size
 
 
 @constant
@@ -106,8 +107,9 @@ class Resynthesis:
         def filtered(spans: Tensor, gains: Tensor) -> Tensor:
             return self.frames(self.spectra(spans) * self.bin_gains(gains, filterbank))
 
-        if block.is_cpu and not self.tapered and not torch.compiler.is_exporting():
-            parts = zip(*(x.split(_CPU_BLOCK_FRAMES, 1) for x in (spans, gains)), strict=True)
+        count = gains.shape[1] * self._fft_size // _CPU_BLOCK_SAMPLES
+        if block.is_cpu and count > 1 and not torch.compiler.is_exporting():
+            parts = zip(*(x.tensor_split(count, 1) for x in (spans, gains)), strict=True)
             return overlap_add(torch.cat([filtered(*part) for part in parts], dim=1), state)
         return overlap_add(filtered(spans, gains), state)
 
@@ -128,7 +130,7 @@ class Resynthesis:
 
         They include the inverse transform's 1 / N, which spares a pass over its long output.
         """
-        gains = torch.cat([gains, gains.amin(-1, keepdim=True)], dim=-1) / self._fft_size
+        gains = torch.cat([gains, gains.amin(-1, keepdim=True)], dim=-1)
         return gains @ _bin_weights(gains, filterbank, self._fft_size, self.sharpness)
 
     def frames(self, spectra: Tensor) -> Tensor:

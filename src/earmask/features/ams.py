@@ -6,8 +6,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from earmask._core.grid import FRAME_SAMPLES, HOP_SAMPLES
+from earmask._core.state import State
 from earmask._core.tensors import constant
-from earmask.features.framing import of_whole_clip
+from earmask.features.framing import in_blocks, of_whole_clip
 
 AMS_SIZE = 15
 _DECIMATION = 4
@@ -78,10 +79,17 @@ def ams(signal: Tensor) -> Tensor:
     """
 
     def feature(rows: Tensor) -> Tensor:
-        rectified = rows.abs()
-        reflected = 2 * rectified[:, :1] - rectified[:, 1 : _HALF_TAPS + 1].flip(1)
-        padded = pad(torch.cat([reflected, rectified], dim=1), (0, _HALF_TAPS))
-        values = modulation_spectra(pad(envelope(padded), (_ENVELOPE_HOP, 0)))
+        reflected = 2 * rows[:, :1].abs() - rows[:, 1 : _HALF_TAPS + 1].abs().flip(1)
+        ahead = ENVELOPE_MARGIN_SAMPLES - _HALF_TAPS
+        before = torch.cat([reflected, rows[:, :ahead].abs()], dim=1)
+
+        def of_block(block: Tensor, state: State) -> Tensor:
+            state.setdefault("input", before)
+            rectified = state.with_past("input", block.abs(), ENVELOPE_MARGIN_SAMPLES)
+            envelope_4k = state.with_past("envelope", envelope(rectified), _ENVELOPE_HOP)
+            return modulation_spectra(envelope_4k)
+
+        values = in_blocks(of_block, pad(rows[:, ahead:], (0, ahead)))
         return torch.cat([values[:, :1], values], dim=1)
 
     return of_whole_clip(signal, feature)

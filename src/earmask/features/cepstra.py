@@ -1,5 +1,7 @@
 """RASTA-PLP (Hermansky and Morgan 1994) and MFCC, with the reference's settings."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +11,7 @@ from earmask._core.grid import FRAME_SAMPLES, HIGH_HZ, HOP_SAMPLES, SAMPLE_RATE
 from earmask._core.state import State
 from earmask._core.tensors import constant
 from earmask.features.context import filter_frames
-from earmask.features.framing import FFT_SIZE, of_whole_clip, power_spectra
+from earmask.features.framing import FFT_SIZE, in_blocks, of_whole_clip, power_spectra
 
 PLP_ORDER = 12
 MFCC_SIZE = 31
@@ -50,22 +52,28 @@ def _plp_scale() -> np.ndarray:
     return _lifter(PLP_ORDER + 1) / np.maximum(np.arange(PLP_ORDER + 1), 1)
 
 
+_minus_orders = constant(lambda: -np.arange(1, PLP_ORDER + 1)[:, None])
+
+
 def _all_pole_cepstra(autocorrelation: Tensor) -> Tensor:
-    """(13, n) lags -> (n, 13) liftered cepstra of the order-12 model, by Levinson's recursion."""
-    error = autocorrelation[:1]
-    polynomial = torch.ones_like(error)
-    for order in range(1, PLP_ORDER + 1):
-        reverse = pad(polynomial, (0, 0, 0, 1)).flip(0)
-        mismatch = (reverse * autocorrelation[: order + 1]).sum(0, keepdim=True)
-        reflection = mismatch / error
-        polynomial = reverse.flip(0) - reflection * reverse
-        error = error - reflection * mismatch
-    # Newton's identities give n·c_n from the coefficients; `sums` holds them, newest first.
-    sums = -polynomial[1:2]
-    for n in range(2, PLP_ORDER + 1):
-        newest = -n * polynomial[n : n + 1] - (polynomial[1:n] * sums).sum(0, keepdim=True)
-        sums = torch.cat([newest, sums])
-    return torch.cat([error.log(), sums.flip(0)]).T * _plp_scale(error)
+    """(13, n) lags -> (n, 13) liftered cepstra of the order-12 model, by Schur's recursion."""
+    # A lattice filter turns an impulse into the polynomial, and the lags into the next mismatch.
+    # Each stage uses up one of the leading zeros, so the lag that it needs stays at one place.
+    impulse = pad(torch.ones_like(autocorrelation[:1]), (0, 0, 0, PLP_ORDER))
+    forward = backward = pad(torch.stack([impulse, autocorrelation]), (0, 0, PLP_ORDER, 0))
+    for _ in range(PLP_ORDER):
+        ahead, behind = forward[:, 1:], backward[:, :-1]
+        reflection = ahead[1, PLP_ORDER] / behind[1, PLP_ORDER]
+        forward = ahead.addcmul(reflection, behind, value=-1)
+        backward = behind.addcmul(reflection, ahead, value=-1)
+    polynomial, error = forward[0, 1:], backward[1, PLP_ORDER:]
+    # n·c_n is the series of −z·A′(z) / A(z), which long division gives term by term.
+    terms, remainder = [error.log()], polynomial * _minus_orders(polynomial)
+    for left in reversed(range(PLP_ORDER)):
+        terms.append(remainder[:1])
+        if left:
+            remainder = remainder[1:].addcmul(terms[-1], polynomial[:left], value=-1)
+    return torch.cat(terms).T * _plp_scale(error)
 
 
 def rasta_plp_of(power: Tensor, sounding: Tensor, state: State) -> Tensor:
@@ -130,11 +138,12 @@ def rasta_plp(signal: Tensor) -> Tensor:
         torch.Size([100, 13])
     """
 
-    def feature(rows: Tensor) -> Tensor:
-        power = _FULL_SCALE_POWER * power_spectra(pad(rows, (HOP_SAMPLES, 0)), FRAME_SAMPLES)
-        return rasta_plp_of(power + FRAME_SAMPLES, torch.ones_like(power[..., :1]), State())
+    def feature(block: Tensor, state: State) -> Tensor:
+        samples = state.with_past("input", block, HOP_SAMPLES)
+        power = _FULL_SCALE_POWER * power_spectra(samples, FRAME_SAMPLES)
+        return rasta_plp_of(power + FRAME_SAMPLES, torch.ones_like(power[..., :1]), state)
 
-    return of_whole_clip(signal, feature)
+    return of_whole_clip(signal, partial(in_blocks, feature))
 
 
 def mfcc(signal: Tensor) -> Tensor:
@@ -154,8 +163,8 @@ def mfcc(signal: Tensor) -> Tensor:
         torch.Size([100, 31])
     """
 
-    def feature(rows: Tensor) -> Tensor:
-        power = power_spectra(pre_emphasised(pad(rows, (HOP_SAMPLES + 1, 0))), FRAME_SAMPLES)
-        return mfcc_of((_FULL_SCALE_POWER * power).clamp_min(1e-10))
+    def feature(block: Tensor, state: State) -> Tensor:
+        samples = pre_emphasised(state.with_past("input", block, HOP_SAMPLES + 1))
+        return mfcc_of((_FULL_SCALE_POWER * power_spectra(samples, FRAME_SAMPLES)).clamp_min(1e-10))
 
-    return of_whole_clip(signal, feature)
+    return of_whole_clip(signal, partial(in_blocks, feature))

@@ -47,6 +47,8 @@ def _depthwise_kernel(taps: tuple[float, ...], size: int) -> np.ndarray:
 
 def filter_frames(rows: Tensor, taps: tuple[float, ...]) -> Tensor:
     """Σ_k taps[k]·rows[t + k]: (batch, frames + len(taps) − 1, n) -> (batch, frames, n)."""
+    if rows.shape[1] == len(taps):  # for a stream's usual step, a convolution is slow to set up
+        return _depthwise_kernel(rows, taps, 1)[0] @ rows
     size = rows.shape[2]
     image = rows[:, None].permute(0, 3, 1, 2)  # channels last, so nothing is copied
     if rows.is_cuda:

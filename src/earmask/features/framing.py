@@ -8,27 +8,39 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from earmask._core.grid import HOP_SAMPLES
+from earmask._core.state import State
 from earmask._core.tensors import as_rows, as_signal, constant, without_autocast
 
 FFT_SIZE = 512
 BINS = FFT_SIZE // 2 + 1
+_CPU_BLOCK_FRAMES, _LEAST_BLOCK_FRAMES = 2048, 256  # over all rows, and in each
 
 
 @constant
-def _hann_without_zeros(samples: int) -> np.ndarray:
-    return np.hanning(samples + 2)[1:-1]
+def _hann_at_end(samples: int) -> np.ndarray:
+    """A Hann window without its zeros, at the end of 512 samples."""
+    return np.pad(np.hanning(samples + 2)[1:-1], (FFT_SIZE - samples, 0))
 
 
 def power_spectra(samples: Tensor, window_samples: int, hop_samples: int = HOP_SAMPLES) -> Tensor:
     """|DFT₅₁₂|² of Hann windows: (batch, samples) -> (batch, frames, 257)."""
-    return frame_powers(samples.unfold(1, window_samples, hop_samples))
+    padded = pad(samples, (FFT_SIZE - window_samples, 0))  # cheaper than padding every frame
+    return frame_powers(padded.unfold(1, FFT_SIZE, hop_samples), window_samples)
 
 
-def frame_powers(frames: Tensor) -> Tensor:
-    """|DFT₅₁₂|² of frames under a Hann window: (..., window_samples) -> (..., 257)."""
-    spectra = torch.fft.rfft(frames * _hann_without_zeros(frames, frames.shape[-1]), FFT_SIZE)
+def frame_powers(frames: Tensor, window_samples: int = FFT_SIZE) -> Tensor:
+    """|DFT₅₁₂|² of the end of each frame, under a Hann window: (..., 512) -> (..., 257)."""
+    spectra = torch.fft.rfft(frames * _hann_at_end(frames, window_samples))
     squares = torch.view_as_real(spectra).square()
     return squares[..., 0] + squares[..., 1]
+
+
+def in_blocks(feature: Callable[[Tensor, State], Tensor], rows: Tensor) -> Tensor:
+    """Stream the whole hops of (batch, samples) through a feature, so that they stay in cache."""
+    hops, state = rows[:, : rows.shape[1] // HOP_SAMPLES * HOP_SAMPLES], State()
+    frames = max(_CPU_BLOCK_FRAMES // max(len(rows), 1), _LEAST_BLOCK_FRAMES)
+    blocks = hops.split(frames * HOP_SAMPLES, dim=1) if rows.is_cpu else [hops]
+    return torch.cat([feature(block, state) for block in blocks], dim=1)
 
 
 @without_autocast

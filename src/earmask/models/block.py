@@ -84,7 +84,12 @@ def _offset_window() -> np.ndarray:
 
 
 _sample_numbers = constant(lambda: np.arange(1, HOP_SAMPLES + 1))
-_identity = constant(lambda: np.eye(_OFFSET_HOPS))
+
+
+@constant
+def _offset_sums() -> np.ndarray:
+    """(12 · 2 · 12, 2): a hop adds its share for place k to the sum taken 11 − k hops later."""
+    return np.einsum("hk,st->hskt", np.eye(_OFFSET_HOPS), np.eye(2)).reshape(-1, 2)
 
 
 def without_dc(block: Tensor, state: State) -> Tensor:
@@ -99,7 +104,6 @@ def without_dc(block: Tensor, state: State) -> Tensor:
     sounding = (last + 1 - numbers).clamp(0, 1)
     shares = torch.stack([hops, sounding], dim=2) @ _offset_window(hops)
     shares = state.with_past("offset", shares, _OFFSET_HOPS - 1).flatten(2)
-    # A hop adds its share for place k in the window to the mean that is taken 11 − k hops later.
-    windows = shares.unfold(1, _OFFSET_HOPS, 1).unflatten(2, (2, _OFFSET_HOPS))
-    total, weight = (windows * _identity(hops)).sum((3, 4)).split(1, dim=2)
+    windows = shares.unfold(1, _OFFSET_HOPS, 1).mT.flatten(2).contiguous()
+    total, weight = (windows @ _offset_sums(hops)).split(1, dim=2)
     return torch.addcmul(hops, total / weight.clamp_min(1e-12), sounding, value=-1).flatten(1)

@@ -61,7 +61,7 @@ class SpectralFeatures(nn.Module):
         else:
             samples = state.with_past("input", block.samples, FFT_SIZE - HOP_SAMPLES)
             frames = samples.unfold(1, FFT_SIZE, HOP_SAMPLES)
-        power = block.pooled(frame_powers(frames[..., -FRAME_SAMPLES:]))
+        power = block.pooled(frame_powers(frames, FRAME_SAMPLES))
         level, sounding = self.recent.overall(power, state)
         floor = _FLOOR * level
         bands = (power @ _bin_to_band_weights(power, filterbank) + floor).log()
