@@ -1,8 +1,10 @@
 """Our models beside the peers, and our cochleagram beside SciPy's: warm, on one thread.
 
-The systems take turns, so that a change in the machine's speed falls on all alike.
+The systems take turns, so that a change in the machine's speed falls on all alike. To time only
+some, give the starts of their names, such as `healy2014 NSNet2`.
 """
 
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -57,7 +59,7 @@ def cost_ms_per_s(system: Enhance, clips: list[np.ndarray]) -> float:
     return 1000 * float(np.median(times)) / (len(clips[0]) / 16_000)
 
 
-def main() -> None:
+def main(wanted: tuple[str, ...]) -> None:
     torch.set_num_threads(1)
     systems = {name: make() for name, make in PEERS.items()}
     for name in shipped_names():
@@ -67,9 +69,11 @@ def main() -> None:
             exact,
         ):
             systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)
-    systems["live, ONNX at 48 kHz"] = exported_live()
+    if (exported := "live, ONNX at 48 kHz").startswith(wanted):
+        systems[exported] = exported_live()
     systems["cochleagram, SciPy"] = scipy_cochleagram()
     systems["cochleagram, earmask"] = lambda audio: earmask.cochleagram(torch.from_numpy(audio))
+    systems = {name: system for name, system in systems.items() if name.startswith(wanted)}
 
     sets = [[(s + n)[0].numpy() for s, n in speech_and_noise(1, t, CPU)] for t in LENGTHS_S]
     costs = [
@@ -82,4 +86,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(tuple(sys.argv[1:]) or ("",))
