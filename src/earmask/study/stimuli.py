@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import SAMPLE_RATE
+from earmask._core.threads import map_on_cores
 from earmask.audio import read_mono, write_audio
 from earmask.auditory import ideal_binary_mask, paper_criterion_db, resynthesise
 from earmask.data.pairing import partners, printable
@@ -85,8 +86,8 @@ def healy_stimuli(
         settings = {"model": system.name, "mask": mask, "precision": system.precision}
         return audio, {"lc_db": system.lc_db, **settings}
 
-    for item, waveform in material.items():
-        speech = _padded(waveform)
+    def of_item(item: str) -> Iterator[Stimulus]:
+        speech = _padded(material[item])
         yield Stimulus(item, Cell(condition=QUIET), speech.numpy(), {})
         for mixture in _mixtures(item, speech, maskers, snrs_db, seed):
             ideal = ideal_binary_mask(speech, mixture.noise, mixture.lc_db)
@@ -98,6 +99,9 @@ def healy_stimuli(
             for condition, (audio, details) in conditions.items():
                 cell = mixture.cell._replace(condition=condition)
                 yield Stimulus(item, cell, audio, {"noise_start": mixture.noise_start, **details})
+
+    for stimuli in map_on_cores(lambda item: list(of_item(item)), material):
+        yield from stimuli
 
 
 def save_mixtures(
