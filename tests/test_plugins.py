@@ -185,3 +185,18 @@ def test_a_wrong_output_shape_is_named(speech, tmp_path):
     checkpoint.save(tmp_path / "narrow.ckpt", model, {})
     with pytest.raises(EarmaskError, match="narrow must return logits of shape"):
         Enhancer(model, "", {}).enhance(speech, 16_000)
+
+
+@pytest.mark.parametrize("remembers", [True, False])
+def test_training_warns_of_a_network_that_forgets_between_blocks(here, capsys, remembers):
+    @earmask.register_network(f"conv_{remembers}")
+    class Conv(torch.nn.Conv1d):
+        def __init__(self, inputs, outputs):
+            super().__init__(inputs, outputs, 3)
+
+        def forward(self, features, state):
+            kept = state if remembers else type(state)()
+            return super().forward(kept.with_past("conv", features, 2).mT).mT
+
+    assert earmask_command(f"train network=conv_{remembers} run_dir=runs/{remembers} {QUICK}") == 0
+    assert ("will have seams" in capsys.readouterr().err) != remembers

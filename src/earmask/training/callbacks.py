@@ -1,4 +1,4 @@
-"""Lightning callbacks that enforce the budget, save checkpoints and report progress."""
+"""Lightning callbacks that enforce the budget, save checkpoints, and report progress and faults."""
 
 import logging
 import math
@@ -13,9 +13,10 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from earmask._core.errors import EarmaskError
+from earmask._core.grid import HOP_SAMPLES
 from earmask._core.interrupts import stopping_gently
 from earmask._core.progress import Progress
-from earmask.models import checkpoint
+from earmask.models import State, checkpoint
 from earmask.training import cluster
 from earmask.training.config import LOWER_IS_BETTER
 
@@ -156,3 +157,28 @@ class ProgressReporter(Callback):
 
     def on_exception(self, *_: Any) -> None:
         self._bar.close()
+
+
+class SeamCheck(Callback):
+    """Warns, before hours are spent, of a network that takes a state but forgets between blocks."""
+
+    @torch.no_grad()
+    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        model = module.model
+        if not model.can_stream:
+            return
+        frames = 8 * model.step_samples // HOP_SAMPLES
+        features = torch.randn(1, 2 * frames, model.features.size, generator=torch.Generator())
+        features, state = features.to(module.device), State()
+        in_training = [part for part in model.modules() if part.training]
+        whole = model.eval().run_network(features, State())
+        blocks = [model.run_network(block, state) for block in features.split(frames, dim=1)]
+        for part in in_training:
+            part.training = True
+        if (torch.cat(blocks, dim=1) - whole).norm() > 0.01 * whole.norm():
+            log.warning(
+                "warning: the network %s gives another result in two blocks than in one, so "
+                "streams and long files will have seams; keep all that it remembers in its state, "
+                "or remove the state argument",
+                model.config.network["name"],
+            )

@@ -17,7 +17,7 @@ from earmask._core.errors import EarmaskError
 from earmask.data.assembly import TrainingData
 from earmask.models import checkpoint
 from earmask.training import cluster
-from earmask.training.callbacks import Budget, CheckpointSaver, ProgressReporter
+from earmask.training.callbacks import Budget, CheckpointSaver, ProgressReporter, SeamCheck
 from earmask.training.config import JobConfig
 from earmask.training.datamodule import MixtureDataModule
 from earmask.training.module import MaskEstimator
@@ -41,7 +41,7 @@ def train(config: JobConfig, callbacks: Sequence[Callback] = (), quiet: bool = F
         cleanup.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="lightning")
         warnings.filterwarnings("ignore", module="torchmetrics")
-        trainer = build_trainer(config, [budget, *reporters, saver, *callbacks])
+        trainer = build_trainer(config, [SeamCheck(), budget, *reporters, saver, *callbacks])
         folder = RunFolder(config, cleanup, quiet) if trainer.is_global_zero else None
 
         data = MixtureDataModule.from_config(config)
