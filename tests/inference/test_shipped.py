@@ -90,7 +90,7 @@ def test_other_sounds_of_the_voice_are_kept(band_model, speech, noise, style):
     for seed in range(3):
         voice = speech.std() * revoiced(speech, style, np.random.default_rng(seed))
         output = band_model.enhance(np.concatenate([speech + noise, voice + noise]), 16_000)
-        assert kept_db(output[len(speech) :], voice) > -4
+        assert kept_db(output[len(speech) :], voice) > -3
 
 
 @pytest.mark.parametrize("loud", ["talker", "bang"])
