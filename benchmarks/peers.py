@@ -12,24 +12,17 @@ from importlib.metadata import files
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import soxr
 from scipy import fft
 
 from earmask.audio import find_audio, read_mono, write_audio
+from earmask.inference.export import one_thread_session
 
 Enhance = Callable[[np.ndarray], np.ndarray]
 
 
 def installed(package: str, pattern: str) -> str:
     return str(next(file for file in files(package) or () if file.match(pattern)).locate())
-
-
-def one_thread_session(path: str | Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options)
 
 
 def framewise(process: Enhance, size: int, hop: int) -> Enhance:

@@ -6,19 +6,20 @@ some, give the starts of their names, such as `healy2014 NSNet2`.
 
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from peers import PEERS, Enhance, full_band, one_thread_session
+from peers import PEERS, Enhance, full_band
 from scipy import signal
 
 import earmask
 from earmask.auditory import PAPER_FILTERBANK
 from earmask.bench.instruments import times_s
 from earmask.bench.workloads import speech_and_noise
-from earmask.inference.export import export_onnx
+from earmask.inference.export import export_onnx, one_thread_session
 from earmask.inference.precision import fast_precisions
 from earmask.models.checkpoint import load_model, shipped_names
 
@@ -59,22 +60,29 @@ def cost_ms_per_s(system: Enhance, clips: list[np.ndarray]) -> float:
     return 1000 * float(np.median(times)) / (len(clips[0]) / 16_000)
 
 
+def shipped(name: str, precision: str) -> Enhance:
+    return partial(earmask.load(name, precision=precision).enhance, sample_rate=16_000)
+
+
+def makers() -> dict[str, Callable[[], Enhance]]:
+    """How to make each system, by its name in the table."""
+    models = {
+        f"{name}, {precision}": partial(shipped, name, precision)
+        for name in shipped_names()
+        for precision in (fast_precisions(load_model(name)[0], CPU)[-1], "float32")
+    }
+    return {
+        **PEERS,
+        **models,
+        "live, ONNX at 48 kHz": exported_live,
+        "cochleagram, SciPy": scipy_cochleagram,
+        "cochleagram, earmask": lambda: earmask.cochleagram,
+    }
+
+
 def main(wanted: tuple[str, ...]) -> None:
     torch.set_num_threads(1)
-    systems = {name: make() for name, make in PEERS.items()}
-    for name in shipped_names():
-        exact = earmask.load(name, precision="float32")
-        for model in (
-            earmask.load(name, precision=fast_precisions(exact.module, CPU)[-1]),
-            exact,
-        ):
-            systems[f"{name}, {model.precision}"] = partial(model.enhance, sample_rate=16_000)
-    if (exported := "live, ONNX at 48 kHz").startswith(wanted):
-        systems[exported] = exported_live()
-    systems["cochleagram, SciPy"] = scipy_cochleagram()
-    systems["cochleagram, earmask"] = lambda audio: earmask.cochleagram(torch.from_numpy(audio))
-    systems = {name: system for name, system in systems.items() if name.startswith(wanted)}
-
+    systems = {name: make() for name, make in makers().items() if name.startswith(wanted)}
     sets = [[(s + n)[0].numpy() for s, n in speech_and_noise(1, t, CPU)] for t in LENGTHS_S]
     costs = [
         [[cost_ms_per_s(system, clips) for clips in sets] for system in systems.values()]

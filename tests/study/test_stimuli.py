@@ -53,6 +53,17 @@ def test_conditions_share_a_mixture_made_as_in_the_paper(speech, noise, snr_db, 
     assert snr_db(model.enhance(mixture, 16000, mask="binary"), algorithm) > 60
 
 
+def test_stimuli_come_in_order_and_leave_the_callers_threads_alone(speech, noise):
+    material = {f"item{n}": speech[8000:12000].numpy() for n in range(20)}
+    made = healy_stimuli(material, [Masker("n", noise.numpy())], [0], {})
+    torch.set_num_threads(2)
+    try:
+        seen = [(stimulus.item, torch.get_num_threads()) for stimulus in made]
+    finally:
+        torch.set_num_threads(1)
+    assert seen == [(item, 2) for item in material for _ in range(3)]
+
+
 def test_one_headroom_keeps_levels_equal_and_gains_as_prescribed(tmp_path):
     manifest = write_stimuli(tones(), tmp_path, {"A": SEVERE, "B": None})
     reference_db = level_db(tmp_path / "calibration.wav")

@@ -22,10 +22,10 @@ def _hann_at_end(samples: int) -> np.ndarray:
     return np.pad(np.hanning(samples + 2)[1:-1], (FFT_SIZE - samples, 0))
 
 
-def power_spectra(samples: Tensor, window_samples: int, hop_samples: int = HOP_SAMPLES) -> Tensor:
-    """|DFT₅₁₂|² of Hann windows: (batch, samples) -> (batch, frames, 257)."""
+def power_spectra(samples: Tensor, window_samples: int) -> Tensor:
+    """|DFT₅₁₂|² of a Hann window every hop: (batch, samples) -> (batch, frames, 257)."""
     padded = pad(samples, (FFT_SIZE - window_samples, 0))  # cheaper than padding every frame
-    return frame_powers(padded.unfold(1, FFT_SIZE, hop_samples), window_samples)
+    return frame_powers(padded.unfold(1, FFT_SIZE, HOP_SAMPLES), window_samples)
 
 
 def frame_powers(frames: Tensor, window_samples: int = FFT_SIZE) -> Tensor:

@@ -62,13 +62,18 @@ def export_onnx(
     return ExportReport(agreement_db, latency_ms + step_ms, step_ms, median_ms, p99_ms)
 
 
-def run_graph(graph: bytes | Path, noisy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Run an exported graph step by step on one thread: its output, and each step's seconds."""
+def one_thread_session(graph: bytes | str | Path) -> Any:
+    """Open a graph in ONNX Runtime, on one thread of the CPU."""
     import onnxruntime
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
+
+
+def run_graph(graph: bytes | Path, noisy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Run an exported graph step by step on one thread: its output, and each step's seconds."""
+    session = one_thread_session(graph)
     about = session.get_modelmeta().custom_metadata_map
     step, delay = int(about["step_samples"]), int(about["delay_samples"])
     state = np.zeros(int(about["state_size"]), np.float32)

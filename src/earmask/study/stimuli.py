@@ -1,7 +1,7 @@
 """Make the stimuli of Healy et al. (2014), for any models or other tools."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from earmask.tables import first_few
 ALGORITHM, IBM = "algorithm", "ibm"
 LEAD_SAMPLES = 50 * SAMPLE_RATE // 1000
 TRAIL_SAMPLES = 100 * SAMPLE_RATE // 1000
+_ITEMS_A_ROUND = 16
 _SAVED_PEAK = 0.9
 
 
@@ -100,8 +101,10 @@ def healy_stimuli(
                 cell = mixture.cell._replace(condition=condition)
                 yield Stimulus(item, cell, audio, {"noise_start": mixture.noise_start, **details})
 
-    for stimuli in map_on_cores(lambda item: list(of_item(item)), material):
-        yield from stimuli
+    # Each round ends before it yields, so the caller's torch is never left on one thread.
+    items = iter(material)
+    while some := list(islice(items, _ITEMS_A_ROUND)):
+        yield from chain(*map_on_cores(lambda item: list(of_item(item)), some))
 
 
 def save_mixtures(

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import HOP_SAMPLES
 from earmask.auditory import band_energies, binary_mask_of, ratio_mask_of
-from earmask.features.framing import FFT_SIZE, power_spectra
+from earmask.features.framing import FFT_SIZE, frame_powers
 from earmask.metrics import LwhfTerms, LwhfWeights, cochleagram_weights, lwhf_of
 from earmask.models import MaskModel, ModelOutput, State
 
@@ -84,7 +84,7 @@ class TrainingBatch:
         """Power spectra of the `levelled` signals, 16 ms apart. The mixture's would average 1."""
         window_energy = 3 / 8 * FFT_SIZE
         output, speech = (
-            power_spectra(pad(signal, (FFT_SIZE // 2,) * 2), FFT_SIZE, FFT_SIZE // 2)
+            frame_powers(pad(signal, (FFT_SIZE // 2,) * 2).unfold(1, FFT_SIZE, FFT_SIZE // 2))
             for signal in self.levelled
         )
         return output / window_energy, speech / window_energy
