@@ -57,7 +57,7 @@ def public_names():
         yield from (f"{name}.{member}" for member in members) if members else [name]
 
 
-@pytest.mark.parametrize("name", public_names())
+@pytest.mark.parametrize("name", list(public_names()))
 def test_the_reference_gives_each_argument_and_an_example(name):
     module, _, member = name.rpartition(".")
     public = getattr(import_module(module), member)

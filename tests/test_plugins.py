@@ -200,3 +200,17 @@ def test_training_warns_of_a_network_that_forgets_between_blocks(here, capsys, r
 
     assert earmask_command(f"train network=conv_{remembers} run_dir=runs/{remembers} {QUICK}") == 0
     assert ("will have seams" in capsys.readouterr().err) != remembers
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    @earmask.register_network("annotated")
+    class Annotated(torch.nn.Linear):
+        def __init__(self, inputs: int, outputs: int, units: int = 8, kind: Absent = None):  # noqa: F821
+            super().__init__(inputs, outputs)
+
+        def forward(self, features: Absent, state: Absent) -> Absent:  # noqa: F821
+            return super().forward(features)
+
+    assert MaskModel(ModelConfig(network={"name": "annotated", "kind": "any"})).can_stream
+    with pytest.raises(EarmaskError, match=r"network\.units is 'many', not a whole number"):
+        MaskModel(ModelConfig(network={"name": "annotated", "units": "many"}))

@@ -137,6 +137,20 @@ def test_every_worker_has_pools_in_flight(corpus, monkeypatch):
     assert asked[:4] == [0, 4, 8, 12]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems start workers afresh")
+def test_workers_do_not_run_the_users_script_again(tmp_path):
+    (tmp_path / "fit.py").write_text(
+        "import lightning\n"
+        "from earmask.training import MaskEstimator, MixtureDataModule\n"
+        "print('started', flush=True)\n"
+        "data = MixtureDataModule(clip_s=1, batch_size=1, shuffle_steps=1, workers=1)\n"
+        "trainer = lightning.Trainer(max_steps=1, accelerator='cpu', limit_val_batches=0)\n"
+        "trainer.fit(MaskEstimator(features='spectral', network={'hidden_units': 8}), data)\n"
+    )
+    done = subprocess.run([sys.executable, "fit.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count("started")) == (0, 1), done.stderr
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/shm")
 @pytest.mark.parametrize("free_bytes", [1e6, 1e10])
 def test_batches_avoid_shared_memory_that_is_too_small(corpus, monkeypatch, free_bytes):

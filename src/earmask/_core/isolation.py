@@ -3,9 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-Returned = TypeVar("Returned")
+from typing import Any
 
 _own = threading.local()  # each thread has a worker, so that a crash costs only that thread's call
 
@@ -14,7 +12,7 @@ class CrashError(Exception):
     """The worker died. The next call starts another."""
 
 
-def run_isolated(function: Callable[..., Returned], *args: Any) -> Returned:
+def run_isolated[Returned](function: Callable[..., Returned], *args: Any) -> Returned:
     """Call `function(*args)` in this thread's worker. Ctrl-C is left to the caller's process."""
     # The standard pool's processes would run the caller's script again.
     from loky import BrokenProcessPool, ProcessPoolExecutor

@@ -1,15 +1,15 @@
 """Registries of named parts. A file can refer only to an entry, and so never to code."""
 
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from earmask._core.errors import EarmaskError, nearest
 from earmask._core.schema import check_type, is_plain
 
-Entry = TypeVar("Entry")
 # A part's registered "name", and the values of its options. Each part has options of its own.
 PartConfig = dict[str, Any]
 
@@ -20,6 +20,15 @@ _TYPES_BY_NAME = {kind.__name__: kind for kind in (bool, int, float, str)}
 
 class MissingPluginError(EarmaskError):
     """A part is named that nothing has registered."""
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A function's parameters. Its annotations may name what only a type checker imports."""
+    if sys.version_info < (3, 14):  # `make gpu` may run on a GPU image's own Python
+        return inspect.signature(function).parameters
+    from annotationlib import Format
+
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
 
 
 @cache
@@ -33,7 +42,7 @@ def _load_entry_points() -> None:
             warnings.warn(f"the plug-in {entry.name} failed to load: {error}", stacklevel=1)
 
 
-class Registry(Mapping[str, Entry], Generic[Entry]):
+class Registry[Entry](Mapping[str, Entry]):
     """The built-in entries of one kind, and those that plug-ins add."""
 
     def __init__(self, kind: str, built_in: Mapping[str, Entry]) -> None:
@@ -87,7 +96,7 @@ class PartRegistry(Registry[Callable[..., Any]]):
 
     def options(self, name: str) -> dict[str, inspect.Parameter]:
         """The arguments that a configuration may set."""
-        parameters = list(inspect.signature(self.find(name)).parameters.values())
+        parameters = list(parameters_of(self.find(name)).values())
         return {
             one.name: one
             for one in parameters[self._positional :]
@@ -119,5 +128,5 @@ class PartRegistry(Registry[Callable[..., Any]]):
         """Make the part that `config` describes."""
         options = self.complete(config)
         factory = self.find(options.pop("name"))
-        wanted = inspect.signature(factory).parameters
+        wanted = parameters_of(factory)
         return factory(*args, **options, **{k: v for k, v in supplied.items() if k in wanted})

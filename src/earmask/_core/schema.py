@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from earmask._core.errors import EarmaskError, nearest
-
-Schema = TypeVar("Schema")
 
 # What each annotation accepts, and what an error calls it.
 _KINDS: dict[type, tuple[tuple[type, ...], str]] = {
@@ -40,7 +38,7 @@ def is_plain(value: object) -> bool:
     return type(value) in _KINDS
 
 
-def from_plain(schema: type[Schema], values: Any, prefix: str = "") -> Schema:
+def from_plain[Schema](schema: type[Schema], values: Any, prefix: str = "") -> Schema:
     """Fill a dataclass, and those nested in it. `prefix` is its place in the settings."""
     if isinstance(values, schema):
         return values

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 import numpy as np
 import torch
@@ -12,9 +12,6 @@ from torch import Tensor
 
 from earmask._core.devices import without_tf32
 from earmask._core.errors import EarmaskError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 def constant(design: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
@@ -61,7 +58,7 @@ def refuse_transposed(shape: tuple[int, ...], most_channels: float = math.inf) -
         raise EarmaskError(f"audio of shape {shape} looks transposed: pass (channels, samples)")
 
 
-def without_autocast(
+def without_autocast[**P, R](
     function: Callable[Concatenate[Tensor, P], R],
 ) -> Callable[Concatenate[Tensor, P], R]:
     """Keep a function of a signal in the signal's precision, despite autocast or TF32."""

@@ -7,12 +7,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Returned = TypeVar("Returned")
 
 _MOST_CORES = 8  # each holds its own clip or block, so this bounds the memory
 
@@ -33,7 +29,9 @@ def torch_pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
 
 
-def map_on_cores(work: Callable[[Item], Returned], items: Iterable[Item]) -> Generator[Returned]:
+def map_on_cores[Item, Returned](
+    work: Callable[[Item], Returned], items: Iterable[Item]
+) -> Generator[Returned]:
     """Apply `work` on all cores, and yield the results in order. The caller reads `items`."""
     with cores_from_torch() as cores, torch_pool(cores) as pool:
         ahead: deque[Future[Returned]] = deque()

@@ -96,7 +96,7 @@ class MixtureSampler:
         passband_hz = (0.0, math.inf)
         if rng.random() < config.band_limited_share:
             top_hz = rng.choice([3400, 3900, rng.uniform(4000, HIGH_HZ)])
-            passband_hz = (rng.choice([0, rng.uniform(100, 350)]), top_hz)
+            passband_hz = (float(rng.choice([0, rng.uniform(100, 350)])), float(top_hz))
         return Draw(
             self._source(speech, config.speech, rng),
             self._source(noise, config.noise, rng),

@@ -73,7 +73,7 @@ class Scene:
             source = voices.speech(round(speed * len(part)) + 2, rng)
             voice = soxr.resample(source, speed, 1, "LQ")[: len(part)]
         else:
-            style = rng.choice(list(_STYLE_WEIGHTS), p=list(_STYLE_WEIGHTS.values()))
+            style = str(rng.choice(list(_STYLE_WEIGHTS), p=list(_STYLE_WEIGHTS.values())))
             is_group = style in _GROUP_STYLES and rng.random() < _GROUP_SHARE
             people = int(rng.integers(2, 8)) if is_group else 1
             voice = revoiced(talkers.speech(len(part), rng, pauses=False), style, rng, people)

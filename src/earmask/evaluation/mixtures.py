@@ -166,5 +166,5 @@ def _stretch(noise: np.ndarray, samples: int, rng: np.random.Generator) -> np.nd
         stretch = noise[start : start + samples]
         if np.abs(stretch).max() > peak * 10 ** (QUIET_STRETCH_DB / 20):
             return stretch
-    start = min(np.abs(noise).argmax(), len(noise) - samples)
+    start = min(int(np.abs(noise).argmax()), len(noise) - samples)
     return noise[start : start + samples]

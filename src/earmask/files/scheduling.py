@@ -4,13 +4,11 @@ import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import as_completed
 from threading import Event
-from typing import TypeVar
 
 from earmask._core.threads import cores_from_torch, torch_pool
 from earmask.audio import AudioInfo, read_info
 from earmask.files.jobs import Job
 
-Returned = TypeVar("Returned")
 Batch = list[Job]
 OnProgress = Callable[[float], object]  # takes seconds of audio, summed over channels
 
@@ -52,7 +50,7 @@ def in_batches(
     return batches
 
 
-def run_batches(
+def run_batches[Returned](
     work: Callable[[Batch, int, OnProgress], list[Returned]],
     batches: Sequence[Batch],
     on_progress: OnProgress,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +15,6 @@ from earmask.inference.precision import prepare
 from earmask.inference.stream import Stream
 from earmask.models import MaskModel
 from earmask.models.checkpoint import load_model
-
-ArrayOrTensor = TypeVar("ArrayOrTensor", np.ndarray, Tensor)
 
 
 class Enhancer:
@@ -53,7 +51,7 @@ class Enhancer:
     def __repr__(self) -> str:
         return f"<earmask model {self.name!r} on {self.device} in {self.precision}>"
 
-    def enhance(
+    def enhance[ArrayOrTensor: (np.ndarray, Tensor)](
         self,
         audio: ArrayOrTensor,
         sample_rate: int,
@@ -85,7 +83,7 @@ class Enhancer:
         options = mask, attenuation_limit_db, None, link_channels
         return Stream(self.module, self.device, sample_rate, *options).flush(audio)
 
-    def estimate_mask(
+    def estimate_mask[ArrayOrTensor: (np.ndarray, Tensor)](
         self,
         audio: ArrayOrTensor,
         sample_rate: int,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,7 +19,6 @@ from earmask.metrics.signals import pesq, si_sdr
 from earmask.metrics.words import count_words_right
 
 NEEDS = ("clean", "mask", "listener", "words")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass
@@ -183,7 +182,7 @@ MEASURES: Registry[Measure] = Registry(
 )
 
 
-def register_measure(
+def register_measure[Function: Callable[..., Any]](
     name: str, *, label: str | None = None, needs: Collection[str] = ("clean",), decimals: int = 3
 ) -> Callable[[Function], Function]:
     """Add a function to the measures that `earmask evaluate` scores.

@@ -1,6 +1,5 @@
 """The model, from waveform to waveform. Training, streams, export and the benchmark all use it."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,6 +12,7 @@ from torch.nn.functional import pad
 
 from earmask._core.errors import EarmaskError
 from earmask._core.grid import HOP_SAMPLES
+from earmask._core.registry import parameters_of
 from earmask._core.state import State
 from earmask._core.tensors import constant
 from earmask.auditory import Filterbank
@@ -109,7 +109,7 @@ class MaskModel(nn.Module):
         self.filter = output_filter
         self.network_dtype = torch.float32
 
-        self.can_stream = "state" in inspect.signature(self.network.forward).parameters
+        self.can_stream = "state" in parameters_of(self.network.forward)
         self.step_samples: int = getattr(self.network, "step_frames", 1) * HOP_SAMPLES
         network_delay_frames = getattr(self.network, "delay_frames", 0)
         self.mask_delay_frames: int = self.features.delay_frames + network_delay_frames

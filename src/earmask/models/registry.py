@@ -1,7 +1,6 @@
 """The features, networks and output filters that a model can be built from."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from torch import nn
 
@@ -9,8 +8,6 @@ from earmask._core.registry import PartRegistry
 from earmask.models.features import PaperFeatures, SpectralFeatures
 from earmask.models.filters import GainFilter, LowDelayFilter, PhaseAwareFilter
 from earmask.models.networks import DNN, BandNetwork
-
-Factory = TypeVar("Factory", bound=Callable[..., nn.Module])
 
 _SUPPLIED = ("filterbank",)
 FEATURES = PartRegistry(
@@ -26,7 +23,7 @@ FILTERS = PartRegistry(
 )
 
 
-def register_network(name: str) -> Callable[[Factory], Factory]:
+def register_network[Factory: Callable[..., nn.Module]](name: str) -> Callable[[Factory], Factory]:
     """Make a `torch.nn.Module` class available as `network=NAME`.
 
     The class is built as `cls(inputs, outputs, **options)`. Its further arguments become the

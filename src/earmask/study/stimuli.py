@@ -1,7 +1,7 @@
 """Make the stimuli of Healy et al. (2014), for any models or other tools."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, product
+from itertools import batched, chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,8 +102,7 @@ def healy_stimuli(
                 yield Stimulus(item, cell, audio, {"noise_start": mixture.noise_start, **details})
 
     # Each round ends before it yields, so the caller's torch is never left on one thread.
-    items = iter(material)
-    while some := list(islice(items, _ITEMS_A_ROUND)):
+    for some in batched(material, _ITEMS_A_ROUND):
         yield from chain(*map_on_cores(lambda item: list(of_item(item)), some))
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from earmask._core.errors import EarmaskError, check_choice, check_range
-from earmask._core.registry import PartConfig
+from earmask._core.registry import PartConfig, parameters_of
 from earmask._core.schema import from_plain
 from earmask.data.config import DataConfig, MixingConfig
 from earmask.models import ModelConfig
@@ -133,8 +133,6 @@ class JobConfig(ModelConfig):
 
 
 def _lightning_arguments() -> set[str]:
-    import inspect
-
     from lightning.pytorch import Trainer  # slow to load, so only when a key may be Lightning's
 
-    return set(inspect.signature(Trainer).parameters)
+    return set(parameters_of(Trainer))

@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import signal
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
@@ -177,12 +178,15 @@ class _TrainingSteps:
         first_pool, first_part = divmod(
             trainer.global_step * trainer.accumulate_grad_batches, parts
         )
+        workers = self._workers()
         loader = DataLoader(
             _Draws(self._module.corpora.train, self._module.seed, not self._fits_shared_memory()),
             None,
             collate_fn=_as_it_is,
             sampler=map(self._key, itertools.count(first_pool * parts, parts)),
-            num_workers=self._workers(),
+            num_workers=workers,
+            # A worker that is not forked would run the user's script again.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             pin_memory=self._is_on_gpu,
             worker_init_fn=_outlive_signals,
             generator=torch.Generator(),  # leaves the caller's random numbers alone

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,8 +20,6 @@ _SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES = 24, 4
 _SNR_CEILING_DB = 30
 _DECISION_SHARPNESS = 4
 _FLUTTER_BELOW_HZ = 90
-
-LossFunction = TypeVar("LossFunction", bound=Callable[[TrainingBatch], Tensor])
 
 
 def squared_error(batch: TrainingBatch) -> Tensor:
@@ -112,7 +110,9 @@ _BUILT_IN = {term.__name__: LossTerm(term, term in _ON_FRAMES) for term in _ON_F
 LOSSES = Registry("loss", _BUILT_IN)
 
 
-def register_loss(name: str, *, per_frame: bool = False) -> Callable[[LossFunction], LossFunction]:
+def register_loss[LossFunction: Callable[[TrainingBatch], Tensor]](
+    name: str, *, per_frame: bool = False
+) -> Callable[[LossFunction], LossFunction]:
     """Make a function available as a term of the loss, with the weight `loss.NAME`.
 
     The function takes a `TrainingBatch`, and returns one value for each mixture.
