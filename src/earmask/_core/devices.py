@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from threading import RLock
 from typing import Any
 
+import numpy as np
 import torch
 
 from earmask._core.errors import EarmaskError
@@ -13,6 +14,7 @@ from earmask._core.errors import EarmaskError
 _CPU_BLOCK_FRAMES = 640
 _MOST_GPU_BLOCK_FRAMES = 2**18
 _BYTES_A_FRAME = 160_000  # the peak of the hungriest shipped model at 48 kHz, with room to spare
+_LARGEST_HEAP_BLOCK_BYTES = 31 * 2**20  # glibc takes no notice of blocks from 32 MiB up
 _PRECISION_LOCK = RLock()  # the settings belong to the process, so threads take turns
 
 
@@ -64,6 +66,15 @@ def block_frames(device: torch.device) -> int:
     affordable = (torch.cuda.mem_get_info(device)[0] + cached) // (2 * _BYTES_A_FRAME)
     # A power of two, so that the size does not change with every change in the free memory.
     return min(1 << max(affordable, _CPU_BLOCK_FRAMES).bit_length() - 1, _MOST_GPU_BLOCK_FRAMES)
+
+
+def keep_freed_memory() -> None:
+    """Let each block of audio reuse the memory of the one before.
+
+    glibc gives free memory back to the system once there is twice as much as the largest allocation
+    that it has freed. Every page must then be faulted in again. So this frees one large allocation.
+    """
+    np.empty(_LARGEST_HEAP_BLOCK_BYTES, np.uint8)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from earmask._core.devices import has_bfloat16, without_tf32
+from earmask._core.devices import has_bfloat16, keep_freed_memory, without_tf32
 from earmask._core.errors import EarmaskError
 from earmask.models import MaskModel
 
@@ -39,6 +39,7 @@ def prepare(model: MaskModel, device: torch.device, precision: str) -> str:
         part.to(model.network_dtype)
         if hasattr(part, "prepare"):
             part.prepare(device, precision)
+    keep_freed_memory()
     return precision
 
 

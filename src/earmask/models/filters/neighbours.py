@@ -100,13 +100,13 @@ class NeighbourWeights(nn.Module):
         by_bin = by_band @ _bands_to_bins(hints, self.filterbank, self.bins)
         seen = self._seen(*neighbours, block).to(dtype).permute(0, 2, 3, 1)
         x = linear(torch.cat([seen, by_bin.mT], dim=3), self.entry.weight.to(dtype))
-        x = x + self.position.view(self.bins, -1).to(dtype)
+        x += self.position.view(self.bins, -1).to(dtype)
         for index, layer in enumerate(self.layers):
             context = state.with_past(f"neighbours.{index}", x.relu(), 1).permute(0, 3, 1, 2)
             weight, bias = (value.to(dtype) for value in layer.parameters())
             step = 2**index
-            x = x + conv2d(context, weight, bias, 1, (0, step), (1, step)).permute(0, 2, 3, 1)
-        weights = linear(x.relu(), self.head.weight.to(dtype), self.head.bias.to(dtype))
+            x += conv2d(context, weight, bias, 1, (0, step), (1, step)).permute(0, 2, 3, 1)
+        weights = linear(x.relu_(), self.head.weight.to(dtype), self.head.bias.to(dtype))
         return weights.permute(0, 3, 1, 2).contiguous().float()
 
     def _seen(self, real: Tensor, imaginary: Tensor, block: Block) -> Tensor:
