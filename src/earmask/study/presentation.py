@@ -82,8 +82,7 @@ def write_stimuli(
         for name, taps in filters.items():
             file, shaped = f"{name}/{_file(cell, item)}", _amplified(audio, taps)
             write_audio(folder / file, shaped, SAMPLE_RATE, "PCM_24")
-            loudest, peak = max(map(rms, shaped)), float(abs(shaped).max())
-            levels = {"rms_dbfs": _db(loudest), "peak_dbfs": _db(peak)}
+            levels = {"rms_dbfs": _db(max(map(rms, shaped))), "peak_dbfs": _db(_peak(shaped))}
             row = {"file": file, "item": item, **_design(cell), **levels, "seed": seed}
             rows.append({**row, **details, **transcript(item)})
         return rows
@@ -115,7 +114,7 @@ def write_stimuli(
         entries, peak = [], math.sqrt(2)
         for item, cell, audio, details in stimuli:
             audio = audio / (rms(audio) or 1)
-            peak = max(peak, *(float(abs(_amplified(audio, t)).max()) for t in filters.values()))
+            peak = max(peak, *(_peak(_amplified(audio, taps)) for taps in filters.values()))
             np.save(spool, audio)
             entries.append((item, cell, details))
         _refuse_clashes(_file(cell, item) for item, cell, _ in entries)
@@ -205,6 +204,10 @@ def _refuse_clashes(names: Iterable[str]) -> None:
         if name.casefold() in seen:
             raise EarmaskError(f"two listeners, noises or items would share the name {name}")
         seen.add(name.casefold())
+
+
+def _peak(audio: np.ndarray) -> float:
+    return float(abs(audio).max())
 
 
 def _db(amplitude: float) -> float | None:

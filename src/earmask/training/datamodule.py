@@ -179,8 +179,9 @@ class _TrainingSteps:
             trainer.global_step * trainer.accumulate_grad_batches, parts
         )
         workers = self._workers()
+        as_arrays = not self._fits_shared_memory(workers)
         loader = DataLoader(
-            _Draws(self._module.corpora.train, self._module.seed, not self._fits_shared_memory()),
+            _Draws(self._module.corpora.train, self._module.seed, as_arrays),
             None,
             collate_fn=_as_it_is,
             sampler=map(self._key, itertools.count(first_pool * parts, parts)),
@@ -203,13 +204,13 @@ class _TrainingSteps:
         first = (step_in_epoch * trainer.world_size + trainer.global_rank * self._parts) * size
         return epoch, range(first, first + self._parts * size)
 
-    def _fits_shared_memory(self) -> bool:
+    def _fits_shared_memory(self, workers: int) -> bool:
         """Whether the loader's batches fit in shared memory, of which Docker gives only 64 MB."""
         if not Path(_SHARED_MEMORY).is_dir():
             return True
         mixtures = self._parts * self._module.config.batch_size
         pool_bytes = mixtures * self._module.corpora.train.samples * _BYTES_A_SAMPLE
-        in_flight = (2 * self._workers() + 2) * self._module.trainer.num_devices
+        in_flight = (2 * workers + 2) * self._module.trainer.num_devices
         return in_flight * pool_bytes < shutil.disk_usage(_SHARED_MEMORY).free
 
     def _workers(self) -> int:
