@@ -63,3 +63,12 @@ def test_shuffled_frames_add_up_to_the_whole(speech, noise):
     parts = [FrameBatch(whole, frames) for frames in order.chunk(2)]
     r2 = [batch.lwhf(batch.logits.sigmoid()).r2 for batch in (*parts, whole)]
     torch.testing.assert_close((r2[0] + r2[1]) / 2, r2[2])
+
+
+def test_a_step_copies_only_its_own_frames_of_the_pool(speech, noise):
+    module = checkpoint.load_model("healy2014")[0]
+    pool = TrainingBatch(module, speech.expand(2, -1), noise.expand(2, -1))
+    FrameBatch(pool, torch.arange(4))  # the first step computes the pool's features
+    with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
+        FrameBatch(pool, torch.arange(4, 8))
+    assert 0 < max(event.cpu_memory_usage for event in profile.events()) < pool.features.nbytes / 4

@@ -132,7 +132,7 @@ class FrameBatch(TrainingBatch):
 
     def __init__(self, whole: TrainingBatch, frames: Tensor) -> None:
         self.model, self._whole, self._frames = whole.model, whole, frames
-        self.features = whole.features.index_select(1, frames)
+        self.features = whole.features[:, frames]  # `index_select` would copy the whole pool first
         outputs = self.model.run_network(self.features, State())
         self.logits = outputs[..., : self.model.filterbank.bands]
         self.energies = whole.energies[0][:, frames], whole.energies[1][:, frames]
