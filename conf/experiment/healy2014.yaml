@@ -6,7 +6,7 @@ defaults:
 features: {normalisation: recent}
 resynthesis: {span_samples: 512} # the same scores as the whole 2048, at a third of the cost
 target: {lc_db: -5, gain_exponent: 0.6, remove_lag: true}
-network: {dropout: 0.1}
+network: {dropout: 0.05}
 optimizer: {cool_down: 0.4}
 mixing:
   turn_share: 0.1
