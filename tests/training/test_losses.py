@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import earmask
+from earmask.data.mixing import at_snr
 from earmask.models import MaskModel, checkpoint
 from earmask.training import configure
 from earmask.training.batch import FrameBatch, TrainingBatch
@@ -50,6 +51,20 @@ def test_each_term_prefers_the_ideal_mask_at_any_level(speech, noise, monkeypatc
 
     assert loss(ideal) < loss(ideal.roll(8, 0))
     assert loss(ideal.roll(8, 0), gain=1e-3) == pytest.approx(loss(ideal.roll(8, 0)), rel=1e-3)
+
+
+def test_erasing_a_voice_costs_more_with_every_decibel(speech, noise, monkeypatch):
+    def loss(voice, lost_db, snr_db=30):
+        output = voice[None] * 10 ** (-lost_db / 20)
+        monkeypatch.setattr(TrainingBatch, "enhanced", output)
+        batch = TrainingBatch(None, *at_snr(voice[None], noise[None], snr_db))
+        return float(LOSSES["erased_voice"].function(batch))
+
+    assert loss(speech, 2) == loss(speech, -6) == 0
+    assert loss(speech, 63) == pytest.approx(3 * loss(speech, 23), rel=0.01)
+    assert loss(speech, 23, snr_db=-20) < 0.05 * loss(speech, 23)  # a buried voice may go
+    held = torch.sin(torch.arange(len(speech)) * 0.1)
+    assert loss(held, 23) == pytest.approx(20, rel=0.05)
 
 
 def test_shuffled_frames_add_up_to_the_whole(speech, noise):

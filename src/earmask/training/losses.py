@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits, pad
 
 from earmask._core.errors import EarmaskError, check_range, nearest
 from earmask._core.grid import SAMPLE_RATE
@@ -20,6 +20,8 @@ _SEGMENT_FRAMES, _SEGMENT_HOP_FRAMES = 24, 4
 _SNR_CEILING_DB = 30
 _DECISION_SHARPNESS = 4
 _FLUTTER_BELOW_HZ = 90
+_ERASURE_FRAMES, _HARMLESS_LOSS_DB = 10, 3
+_PAUSE_POWER, _FLOOR_POWER = 0.03, 1e-12  # relative to the mixture's
 
 
 def squared_error(batch: TrainingBatch) -> Tensor:
@@ -58,6 +60,24 @@ def lost_speech(batch: TrainingBatch) -> Tensor:
     """
     output, speech = batch.compressed
     return (speech - output).relu().square().mean((1, 2))
+
+
+def erased_voice(batch: TrainingBatch) -> Tensor:
+    """By how many dB the output is too weak, beyond 3 dB, where a voice stands above the noise.
+
+    The other terms level off once a sound is gone, so a model may gamble that a held vowel is an
+    engine. This one keeps growing, so a model that is in doubt keeps the sound.
+    """
+    output, speech = (power + _FLOOR_POWER for power in batch.powers)
+    hop = FFT_SIZE // 2
+    sources = pad(torch.stack([batch.speech, batch.noise]), (hop // 2,) * 2).unfold(2, hop, hop)
+    kept, power, voice, noise = (
+        avg_pool1d(frames.mean(2), _ERASURE_FRAMES, ceil_mode=True)
+        for frames in ((output * speech).sqrt(), speech, *sources.square())
+    )
+    lost_db = (20 * (power / kept).log10() - _HARMLESS_LOSS_DB).relu()
+    dominance = voice / (voice + noise).clamp_min(1e-30)
+    return (lost_db * dominance.square() * power / (power + _PAUSE_POWER)).mean(1)
 
 
 @constant
@@ -105,7 +125,7 @@ class LossTerm(NamedTuple):
 
 
 _ON_FRAMES = (squared_error, cross_entropy, lwhf)
-_ON_CLIPS = (signal_error, spectrum_error, lost_speech, envelope_error, flutter)
+_ON_CLIPS = (signal_error, spectrum_error, lost_speech, erased_voice, envelope_error, flutter)
 _BUILT_IN = {term.__name__: LossTerm(term, term in _ON_FRAMES) for term in _ON_FRAMES + _ON_CLIPS}
 LOSSES = Registry("loss", _BUILT_IN)
 
