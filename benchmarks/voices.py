@@ -15,7 +15,7 @@ import numpy as np
 
 import earmask
 from earmask.audio import find_audio, read_mono
-from earmask.data.noises import looped
+from earmask.data.noises import looped, unit_rms
 
 RATE = 16_000
 SNRS_DB = (20, 10)
@@ -23,10 +23,6 @@ WINDOW = RATE // 2
 LEVEL = 0.05
 PAUSE_DB = -6  # A window this far below its clip's level is a pause, and is not scored.
 AUDIBLE_LOSS_DB = 6
-
-
-def levelled(audio: np.ndarray) -> np.ndarray:
-    return audio * (LEVEL / audio.std())
 
 
 def worst_loss_db(output: np.ndarray, voice: np.ndarray) -> float:
@@ -46,12 +42,12 @@ def scenes(
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """A name, the noisy scene, and the voice with which it ends."""
     sentences = cycle(find_audio(speech_dir))
-    noises = {path.stem: read_mono(path) for path in find_audio(noise_dir)}
+    noises = [(path.stem, read_mono(path)) for path in find_audio(noise_dir)]
     for path in find_audio(voice_dir):
-        voice = levelled(read_mono(path))
-        for noise_name, noise in noises.items():
-            clean = np.concatenate([levelled(read_mono(next(sentences))), voice])
-            masker = levelled(looped(noise, 0, len(clean))) * 10 ** (-snr_db / 20)
+        voice = LEVEL * unit_rms(read_mono(path))
+        for noise_name, noise in noises:
+            clean = np.concatenate([LEVEL * unit_rms(read_mono(next(sentences))), voice])
+            masker = LEVEL * unit_rms(looped(noise, 0, len(clean))) * 10 ** (-snr_db / 20)
             yield f"{path.stem} in {noise_name}", clean + masker, voice
 
 
