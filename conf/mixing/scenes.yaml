@@ -1,4 +1,4 @@
-# Varied mixtures, in scenes as they occur: other sounds of the voice, turns, bangs and pauses.
+# Varied mixtures, in scenes as they occur: other sounds of the voice, turns, bangs, pauses and rumble.
 snr_db: [[-8, 3], [-7, 7], [-7, 7], [-5, 10], [5, 30]]
 noise_kinds: {recorded: 52, babble: 24, speech_shaped: 2, coloured: 6, engine: 7, music: 4, clatter: 5}
 babble_talkers: [4, 20]
@@ -12,3 +12,4 @@ voice_share: 0.2
 turn_share: 0.1
 bang_share: 0.06
 pause_share: 0.08
+rumble_share: 0.15

@@ -99,6 +99,7 @@ class MixingConfig:
     turn_share: float = 0
     bang_share: float = 0
     pause_share: float = 0
+    rumble_share: float = 0
     level_dbfs: list[float] = field(default_factory=lambda: [-36, -16])
     balance: float = 0.5
     talker_weights: dict[str, float] = field(default_factory=dict)

@@ -107,6 +107,16 @@ def coloured_noise(samples: int, rng: np.random.Generator) -> np.ndarray:
     return unit_rms(noise)
 
 
+def rumble(samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Noise below any voice's pitch, as from wind, traffic or a handled microphone."""
+    knots_hz = np.geomspace(1, 200, 24)
+    octaves = np.log2(knots_hz / log_uniform(4, 50, rng))
+    level_db = np.minimum(rng.uniform(0, 12) * octaves, -rng.uniform(18, 36) * octaves)
+    noise = _shaped(np.append(knots_hz, 250), np.append(10 ** (level_db / 20), 0), samples, rng)
+    gusts = rng.normal(0, rng.uniform(0, 0.8), 8)
+    return unit_rms(noise * np.exp(np.interp(np.linspace(0, 7, samples), np.arange(8), gusts)))
+
+
 def _wavetable(top_hz: float, rng: np.random.Generator) -> np.ndarray:
     """One period with random harmonics, none of which aliases at a pitch up to `top_hz`."""
     harmonics = np.arange(1, min(max(int(HIGH_HZ / top_hz), 1), 300) + 1)

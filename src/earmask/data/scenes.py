@@ -1,4 +1,4 @@
-"""Add events to a training mixture: other sounds of the voice, turns, bangs and pauses.
+"""Add events to a training mixture: other sounds of the voice, turns, bangs, pauses and rumble.
 
 The sources are edited in place at about unit level. Large changes of level go into `gains_db`,
 which the mixer applies after it has set the SNR, so the SNR is that of the quiet part.
@@ -27,6 +27,7 @@ _GROUP_SHARE = 0.35
 _RECORDED_VOICE_SHARE = 0.35
 _MOST_TURN_DB = 35
 _MOST_BANG_DB = 55
+_RUMBLE_DB = (-25, 5)  # relative to the speech
 _SILENCE_DB = -200
 
 
@@ -43,7 +44,7 @@ class Scene:
     ) -> None:
         """Add each kind of event with the probability that `config` gives it."""
         shares = config.voice_share, config.turn_share, config.bang_share, config.pause_share
-        if not any(shares):
+        if not any(shares) and not config.rumble_share:
             return
         has_voice, has_turn, has_bang, has_pause = rng.random(4) < shares
         if has_turn:
@@ -55,6 +56,8 @@ class Scene:
         # What people record on purpose is seldom buried in noise.
         if (has_voice or has_turn or has_bang) and rng.random() < 0.6:
             self.snr_db += rng.uniform(0, 22)
+        if config.rumble_share and rng.random() < config.rumble_share:
+            self._add_rumble(rng)
         if has_bang:
             self._add_bang(rng)
 
@@ -78,6 +81,13 @@ class Scene:
             people = int(rng.integers(2, 8)) if is_group else 1
             voice = revoiced(talkers.speech(len(part), rng, pauses=False), style, rng, people)
         _fade_in(part, voice * 10 ** (rng.uniform(-6, 6) / 20))
+
+    def _add_rumble(self, rng: np.random.Generator) -> None:
+        """Add rumble, and lower the SNR so that the other noise stays as loud as it was."""
+        gain = 10 ** ((self.snr_db + rng.uniform(*_RUMBLE_DB)) / 20)
+        self.noise[:] = noises.unit_rms(self.noise) + gain * noises.rumble(len(self.noise), rng)
+        self.noise /= np.hypot(1, gain)
+        self.snr_db -= 20 * np.log10(np.hypot(1, gain))
 
     def _add_bang(self, rng: np.random.Generator) -> None:
         length = min(noises.log_uniform(0.05, 0.6, rng) * FRAME_RATE / self._frames, 0.5)
