@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from earmask.models import register_network
     from earmask.training import register_loss
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "EarmaskError",
     "cochleagram",

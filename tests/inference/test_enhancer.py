@@ -67,9 +67,10 @@ def test_the_mask_is_the_one_applied(load, name, noisy, snr_db, mask):
     rows = model.estimate_mask(audio, 16_000, mask=mask)
     assert (set(rows.unique().tolist()) == {0, 1}) == (mask == "binary")
     gains = rows**model.module.config.target.gain_exponent
-    # A model's own filter is sharper than the paper's, and may correct the phase too.
     rebuilt, output = earmask.resynthesise(audio, gains), model.enhance(audio, 16_000, mask=mask)
-    assert snr_db(output, rebuilt) > 8
+    # A model's own filter is sharper than the paper's, and may correct each bin below 2.5 kHz.
+    above = signal.butter(8, 3000, "highpass", fs=16_000, output="sos")
+    assert snr_db(*signal.sosfilt(above, [output.numpy(), rebuilt.numpy()])) > 15
     assert snr_db(output, rebuilt) > snr_db(output, earmask.resynthesise(audio, gains.roll(4, 0)))
 
 

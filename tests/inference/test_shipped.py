@@ -106,5 +106,18 @@ def test_an_offset_changes_nothing(load, name, noisy, snr_db):
     assert snr_db(model.enhance(noisy, 16_000), model.enhance(noisy + 0.5, 16_000)) > 50
 
 
+@pytest.mark.parametrize("band_hz", [(4, 12), (12, 30)])
+def test_rumble_is_removed(band_model, speech, noise, band_hz):
+    def within(sound):
+        return signal.sosfiltfilt(
+            signal.butter(4, band_hz, "bandpass", fs=16_000, output="sos"), sound
+        )
+
+    rumble = within(np.random.default_rng(0).standard_normal(len(speech)))
+    rumble *= 0.3 * float(speech.std()) / rumble.std()
+    output = band_model.enhance((speech + 0.03 * noise).numpy() + rumble, 16_000)
+    assert kept_db(output, rumble) < -15
+
+
 def test_the_lowest_band_does_not_flutter(band_model, noisy):
     assert np.abs(np.diff(band_model.estimate_mask(noisy, 16_000)[:, 0])).mean() < 0.03
