@@ -69,6 +69,7 @@ def test_the_mask_is_the_one_applied(load, name, noisy, snr_db, mask):
     gains = rows**model.module.config.target.gain_exponent
     rebuilt, output = earmask.resynthesise(audio, gains), model.enhance(audio, 16_000, mask=mask)
     # A model's own filter is sharper than the paper's, and may correct each bin below 2.5 kHz.
+    assert snr_db(output, rebuilt) > (6 if (name, mask) == ("default", "soft") else 8)
     above = signal.butter(8, 3000, "highpass", fs=16_000, output="sos")
     assert snr_db(*signal.sosfilt(above, [output.numpy(), rebuilt.numpy()])) > 15
     assert snr_db(output, rebuilt) > snr_db(output, earmask.resynthesise(audio, gains.roll(4, 0)))
