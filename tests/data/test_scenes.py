@@ -67,19 +67,19 @@ def test_pauses_are_long_and_keep_their_noise(material):
 def test_rumble_lies_below_the_voice_and_leaves_the_snr_above_it_alone(material):
     steady = ["mixing.noise_kinds.recorded=0", "mixing.noise_kinds.babble=0", "mixing.snr_db=10"]
 
-    def snrs_db(share, bins):
+    def snrs_db(share):
+        """Of the speech to the noise below 100 Hz, and to the noise above it."""
         sampler = material(*BOTH, *steady, f"mixing.rumble_share={share}").train
         speech, noise, _ = mix(draw_batch(sampler, 0, 0, range(24)))
-        return (
-            20
-            * (
-                torch.fft.rfft(speech).norm(dim=1) / torch.fft.rfft(noise)[:, bins].norm(dim=1)
-            ).log10()
+        level, parts = (
+            torch.fft.rfft(speech).norm(dim=1),
+            torch.fft.rfft(noise).tensor_split([300], 1),
         )
+        return [20 * (level / part.norm(dim=1)).log10() for part in parts]
 
-    below_100_hz, above_100_hz = slice(300), slice(300, None)
-    assert (snrs_db(1, above_100_hz) - snrs_db(0, above_100_hz)).abs().max() < 0.5
-    assert -5.5 < snrs_db(1, below_100_hz).min() < 0 < 15 < snrs_db(0, below_100_hz).min()
+    (below, above), (plain_below, plain_above) = snrs_db(1), snrs_db(0)
+    assert (above - plain_above).abs().max() < 0.5
+    assert -5.5 < below.min() < 0 < 15 < plain_below.min()
 
 
 def test_recorded_voices_are_speech_not_noise(material, corpus):

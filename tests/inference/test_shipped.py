@@ -108,12 +108,8 @@ def test_an_offset_changes_nothing(load, name, noisy, snr_db):
 
 @pytest.mark.parametrize("band_hz", [(4, 12), (12, 30)])
 def test_rumble_is_removed(band_model, speech, noise, band_hz):
-    def within(sound):
-        return signal.sosfiltfilt(
-            signal.butter(4, band_hz, "bandpass", fs=16_000, output="sos"), sound
-        )
-
-    rumble = within(np.random.default_rng(0).standard_normal(len(speech)))
+    band = signal.butter(4, band_hz, "bandpass", fs=16_000, output="sos")
+    rumble = signal.sosfiltfilt(band, np.random.default_rng(0).standard_normal(len(speech)))
     rumble *= 0.3 * float(speech.std()) / rumble.std()
     output = band_model.enhance((speech + 0.03 * noise).numpy() + rumble, 16_000)
     assert kept_db(output, rumble) < -15

@@ -56,6 +56,7 @@ class Scene:
         # What people record on purpose is seldom buried in noise.
         if (has_voice or has_turn or has_bang) and rng.random() < 0.6:
             self.snr_db += rng.uniform(0, 22)
+        # Without rumble nothing is drawn, so a resumed job still gets the same mixtures.
         if config.rumble_share and rng.random() < config.rumble_share:
             self._add_rumble(rng)
         if has_bang:
@@ -85,9 +86,10 @@ class Scene:
     def _add_rumble(self, rng: np.random.Generator) -> None:
         """Add rumble, and lower the SNR so that the other noise stays as loud as it was."""
         gain = 10 ** ((self.snr_db + rng.uniform(*_RUMBLE_DB)) / 20)
+        total_rms = np.hypot(1, gain)
         self.noise[:] = noises.unit_rms(self.noise) + gain * noises.rumble(len(self.noise), rng)
-        self.noise /= np.hypot(1, gain)
-        self.snr_db -= 20 * np.log10(np.hypot(1, gain))
+        self.noise /= total_rms
+        self.snr_db -= 20 * np.log10(total_rms)
 
     def _add_bang(self, rng: np.random.Generator) -> None:
         length = min(noises.log_uniform(0.05, 0.6, rng) * FRAME_RATE / self._frames, 0.5)
